@@ -1,0 +1,15 @@
+from . import envs as envs
+from . import wrappers as wrappers
+from .errors import LabelError as LabelError
+from .errors import MachineError as MachineError
+from .errors import MapError as MapError
+from .errors import PRMGymError as PRMGymError
+from .errors import UnsolvableError as UnsolvableError
+from .machine.edges import Edge as Edge
+from .machine.edges import Outcome as Outcome
+from .machine.prm import PRM as PRM
+from .planning.planner import Planner as Planner
+from .wrappers import LabelWrapper as LabelWrapper
+from .wrappers import NoveltyBonus as NoveltyBonus
+from .wrappers import PRMWrapper as PRMWrapper
+from .wrappers import SharedCounts as SharedCounts

@@ -1,0 +1,1 @@
+"""Agents, and the parts that Stable-Baselines3 needs."""
