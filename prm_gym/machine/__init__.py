@@ -1,0 +1,1 @@
+"""Probabilistic reward machines: the type, running it, analysis, files and pictures."""

@@ -1,0 +1,38 @@
+"""Machine files. The suffix chooses the format."""
+
+from pathlib import Path
+
+from prm_gym.errors import MachineError
+from prm_gym.files import PathLike, read_text, write_file
+from prm_gym.machine.formats import icarte, native
+from prm_gym.machine.prm import PRM
+
+MAX_FILE_BYTES = 64 * 2**20
+
+READERS = {
+    ".yaml": native.from_yaml,
+    ".yml": native.from_yaml,
+    ".json": native.from_json,
+    ".txt": icarte.from_text,
+}
+WRITERS = {".yaml": native.to_yaml, ".yml": native.to_yaml, ".json": native.to_json}
+
+
+def load(path: PathLike) -> PRM:
+    """Read a machine; an error names the file and the line."""
+    reader = READERS.get(Path(path).suffix.lower())
+    if reader is None:
+        raise MachineError(f"{path}: a machine file's name ends in {', '.join(READERS)}")
+    text = read_text(path, MAX_FILE_BYTES, MachineError)
+    try:
+        return reader(text)
+    except MachineError as error:
+        raise MachineError(f"{path}, {error}") from None
+
+
+def save(machine: PRM, path: PathLike) -> None:
+    """Write a machine so that `load` gives an equal one."""
+    writer = WRITERS.get(Path(path).suffix.lower())
+    if writer is None:
+        raise MachineError(f"{path}: a machine is saved as {', '.join(WRITERS)}")
+    write_file(path, writer(machine))

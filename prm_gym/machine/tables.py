@@ -1,0 +1,131 @@
+"""The one rule for stepping a machine, compiled to tables as label sets are met."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from prm_gym.machine.cases import first_that_holds
+from prm_gym.machine.labels import Labels, as_labels
+
+if TYPE_CHECKING:
+    from prm_gym.machine.prm import PRM
+
+# An env with many independent propositions may never repeat a label set.
+MAX_REMEMBERED = 200_000
+
+Move = tuple[int, float, bool]
+"""The next state's index, the reward, and whether that state is terminal."""
+
+
+class Branch:
+    """The distribution over moves that one guard of one state leads to."""
+
+    __slots__ = ("moves", "probabilities", "sure", "thresholds")
+
+    def __init__(self, chances: dict[Move, float]) -> None:
+        total = math.fsum(chances.values())
+        self.moves = tuple(chances)
+        self.probabilities = tuple(p / total for p in chances.values())
+        self.thresholds = tuple(accumulate(self.probabilities[:-1]))
+        self.sure = self.moves[0] if len(self.moves) == 1 else None
+
+
+class DenseTables(NamedTuple):
+    """A machine over a fixed list of label sets, as arrays for compiled code.
+
+    With `b = branch[state, letter]`, the outcomes are rows `first[b]:first[b + 1]` of
+    `probability`, `target` and `reward`. `terminal` and `accepting` have a flag a state.
+    """
+
+    branch: np.ndarray
+    first: np.ndarray
+    probability: np.ndarray
+    target: np.ndarray
+    reward: np.ndarray
+    terminal: np.ndarray
+    accepting: np.ndarray
+
+
+class Tables:
+    """A machine by state index. Get it as `machine.tables`, which is built once.
+
+    Attributes:
+        guards: For each state, its guards in order.
+        branches: For each state, a branch for each guard and a last one for "none holds".
+    """
+
+    def __init__(self, machine: PRM) -> None:
+        self.machine = machine
+        self.index = {name: index for index, name in enumerate(machine.states)}
+        self.initial = self.index[machine.initial]
+        self.terminal = [name in machine.terminal for name in machine.states]
+        self.accepting = [name in machine.accepting for name in machine.states]
+        self.guards = [tuple(rule.guard for rule in machine.rules(name)) for name in machine.states]
+        self.branches = [self._branches_of(name) for name in machine.states]
+        self._met: list[dict[Labels, Branch]] = [{} for _ in machine.states]
+        self._remembered = 0
+        self._dense: tuple[tuple[Labels, ...], DenseTables] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return getattr, (self.machine, "tables")
+
+    def _branches_of(self, name: str) -> list[Branch]:
+        branches = []
+        for rule in self.machine.rules(name):
+            chances: dict[Move, float] = {}
+            for edge in (self.machine.edges[index] for index in rule.edges):
+                if edge.p > 0:
+                    target = self.index[edge.target]
+                    move = (target, edge.reward, self.terminal[target])
+                    chances[move] = chances.get(move, 0.0) + edge.p
+            branches.append(Branch(chances))
+        state = self.index[name]
+        return [*branches, Branch({(state, 0.0, self.terminal[state]): 1.0})]
+
+    def branch(self, state: int, labels: Labels) -> Branch:
+        """What `state` does on `labels`: the first guard that holds fires, or else it stays."""
+        branch = self._met[state].get(labels)
+        if branch is None:
+            if self._remembered == MAX_REMEMBERED:
+                self._met = [{} for _ in self._met]
+                self._remembered = 0
+            branch = self.branches[state][first_that_holds(self.guards[state], as_labels(labels))]
+            self._met[state][labels] = branch
+            self._remembered += 1
+        return branch
+
+    def step(self, state: int, labels: Labels, rng: np.random.Generator) -> Move:
+        """Sample one move. A sure move draws nothing from `rng`."""
+        branch = self._met[state].get(labels) or self.branch(state, labels)
+        return branch.sure or branch.moves[bisect(branch.thresholds, rng.random())]
+
+    def dense(self, letters: Sequence[Labels]) -> DenseTables:
+        """The machine over these label sets, numbered by their place in `letters`."""
+        letters = tuple(letters)
+        if self._dense is None or self._dense[0] != letters:
+            self._dense = letters, self._compile(letters)
+        return self._dense[1]
+
+    def _compile(self, letters: Sequence[Labels]) -> DenseTables:
+        fired = {
+            guards: [first_that_holds(guards, letter) for letter in letters]
+            for guards in set(self.guards)
+        }
+        offsets = np.cumsum([0, *map(len, self.branches[:-1])])
+        flat = [branch for branches in self.branches for branch in branches]
+        moves = [move for branch in flat for move in branch.moves]
+        return DenseTables(
+            branch=(offsets[:, None] + [fired[guards] for guards in self.guards]).astype(np.int32),
+            first=np.cumsum([0, *(len(branch.moves) for branch in flat)], dtype=np.int32),
+            probability=np.array([p for branch in flat for p in branch.probabilities]),
+            target=np.array([move[0] for move in moves], dtype=np.int32),
+            reward=np.array([move[1] for move in moves]),
+            terminal=np.array(self.terminal),
+            accepting=np.array(self.accepting),
+        )
