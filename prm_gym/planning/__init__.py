@@ -1,0 +1,1 @@
+"""Tabular models of worlds, and exact planning on their product with a machine."""
