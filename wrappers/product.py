@@ -1,0 +1,188 @@
+"""The product of an env and a machine (Velasquez et al., Definition 9)."""
+
+import os
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from prm_gym.envs.tabular import TabularEnv
+from prm_gym.errors import MachineError, check_choice
+from prm_gym.files import PathLike
+from prm_gym.machine.belief import Belief, followed
+from prm_gym.machine.labels import check_propositions, labels_in
+from prm_gym.machine.prm import PRM
+from prm_gym.planning.protocols import Product, layers
+from prm_gym.wrappers.label import declared_propositions
+from prm_gym.wrappers.machine_panel import with_machine
+from prm_gym.wrappers.observations import encoding_for, most_probable
+
+# Sets the machine's random stream apart from those that envs spawn from the same seed.
+STREAM = 0x50524D
+
+
+def machine_for(env: Any, machine: PRM | PathLike | None) -> PRM:
+    """The machine that an argument stands for, checked against the env's propositions."""
+    if machine is None:
+        machine = getattr(env.unwrapped, "task", None)
+        if not isinstance(machine, PRM):
+            raise MachineError("the env has no task of its own, so a machine must be given")
+    elif isinstance(machine, str | os.PathLike):
+        machine = PRM.load(machine)
+    elif not isinstance(machine, PRM):
+        raise MachineError(f"a machine is a PRM or the path of a machine file, not {machine!r}")
+    if (known := declared_propositions(env)) is not None:
+        check_propositions(machine.propositions, known)
+    return machine
+
+
+class PRMWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
+    """Runs a machine on the labels of each step, and shows its state in the observation.
+
+    Args:
+        env: An env that puts a set of proposition names in `info["labels"]`.
+        machine: A `PRM` or a machine file. By default, the env's own task.
+        reward: Who pays and ends episodes. `"machine"`: the machine, in place of a task built
+            into one of our envs; another env's reward is dropped and its endings stand.
+            `"env"`: the env alone, while the machine follows. `"sum"`: both.
+        observe: What is added to the observation. `"state"`: the machine's state, or while it
+            only follows, its most probable state. `"belief"`: the distribution over its states,
+            given the labels, rewards and ending. `"none"`: nothing.
+
+    Each `info` has `machine_state`, the state's name. With `reward="env"` it has `surprise`,
+    true where the machine could not have paid that reward; otherwise `env_reward`.
+
+    Example:
+        >>> env = PRMWrapper(gym.make("ProbOffice-v0"))
+        >>> observation, info = env.reset(seed=0)
+        >>> observation.tolist(), info["machine_state"]
+        ([14, 0], 'start')
+    """
+
+    def __init__(
+        self,
+        env: gym.Env,
+        machine: PRM | PathLike | None = None,
+        reward: str = "machine",
+        observe: str = "state",
+    ) -> None:
+        gym.utils.RecordConstructorArgs.__init__(
+            self, machine=machine, reward=reward, observe=observe
+        )
+        gym.Wrapper.__init__(self, env)
+        check_choice("reward", reward, ["machine", "env", "sum"])
+        check_choice("observe", observe, ["state", "belief", "none"])
+        self.machine = machine_for(env, machine)
+        self.reward_source = reward
+        self.observe = observe
+        self.encoding = encoding_for(env.observation_space, len(self.machine.states), observe)
+        self.observation_space = self.encoding.space
+
+        self._tables = self.machine.tables
+        self._follows, self._adds = reward == "env", reward == "sum"
+        self._filters = self._follows or observe == "belief"
+        self._state = self._tables.initial
+        self._belief: Belief = {self._state: 1.0}
+        self._rng: Any = None
+
+        own = env.unwrapped if isinstance(env.unwrapped, TabularEnv) else None
+        self._paused = own if reward == "machine" else None
+        self._screen = own if own is not None and own.render_mode == "human" else None
+
+    @property
+    def machine_state(self) -> str:
+        """The name of the machine's state."""
+        return self.machine.states[self._state]
+
+    def join(self, observation: Any, state: int) -> Any:
+        """The observation that shows the env's observation and a machine state's index."""
+        return self.encoding.join(observation, state)
+
+    def split(self, observation: Any) -> tuple[Any, int]:
+        """The env's observation and the machine state's index; needs `observe="state"`."""
+        return self.encoding.split(observation)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        """Reset the env and the machine. A seed fixes the randomness of both."""
+        if self._screen is None:
+            observation, info = self.env.reset(seed=seed, options=options)
+        else:
+            observation, info = self._off_screen(self.env.reset, seed=seed, options=options)
+        # The machine draws from its own stream, so that the env's draws stay as they were.
+        if seed is not None:
+            depth = sum(isinstance(layer, Product) for layer in layers(self.env))
+            self._rng = np.random.default_rng([seed, STREAM, depth])
+        elif self._rng is None:
+            self._rng = self.np_random.spawn(1)[0]
+        self._state = self._tables.initial
+        self._belief = {self._state: 1.0}
+        if self._screen is not None:
+            self.render()
+        return self.join(observation, self._state), {**info, "machine_state": self.machine.initial}
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        """Step the env, then the machine on that step's labels."""
+        paused = self._paused
+        if paused is not None:
+            was_paused, paused.task_paused = paused.task_paused, True
+        try:
+            step = (
+                self.env.step(action)
+                if self._screen is None
+                else self._off_screen(self.env.step, action)
+            )
+        finally:
+            if paused is not None:
+                paused.task_paused = was_paused
+        observation, reward, terminated, truncated, info = step
+        labels = info.get("labels")
+        if type(labels) is not frozenset:
+            labels = labels_in(info)
+        info = info.copy()  # Some envs hand out the same dict at every step.
+        tables = self._tables
+        if self._follows:
+            self._belief, info["surprise"] = followed(
+                tables, self._belief, labels, float(reward), terminated
+            )
+            self._state = state = most_probable(self._belief)
+        else:
+            state, paid, ended = tables.step(self._state, labels, self._rng)
+            self._state = state
+            if self._filters:
+                self._belief, _ = followed(tables, self._belief, labels, paid, ended)
+            info["env_reward"] = reward
+            if self._adds:
+                info["is_success"] = tables.accepting[state] or bool(info.get("is_success"))
+                reward = paid + float(reward)
+            else:
+                info["is_success"] = tables.accepting[state]
+                reward = paid
+            terminated = ended or bool(terminated)
+        info["machine_state"] = self.machine.states[state]
+        if self._screen is not None:
+            self.render()
+        if self._filters:
+            observation = self.encoding.join_belief(observation, self._belief)
+        else:
+            observation = self.encoding.join(observation, state)
+        return observation, reward, terminated, truncated, info
+
+    def _off_screen(self, call: Any, *args: Any, **kwargs: Any) -> Any:
+        """Call the env without its own frame, since ours, with the machine, follows."""
+        assert self._screen is not None
+        shown, self._screen.on_screen = self._screen.on_screen, False
+        try:
+            return call(*args, **kwargs)
+        finally:
+            self._screen.on_screen = shown
+
+    def render(self) -> Any:
+        """The env's own rendering, with the machine beside it and its state marked."""
+        if self._screen is None:
+            return with_machine(self.env.render(), self.machine, self.machine_state)
+        if self._screen.on_screen:
+            frame = with_machine(self._screen.picture(), self.machine, self.machine_state)
+            self._screen.window.show(frame)
+        return None
