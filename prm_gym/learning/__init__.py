@@ -1,0 +1,1 @@
+"""Machines from rewards: recording, teachers, the two learners, statistics and the audit."""

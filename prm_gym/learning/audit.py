@@ -1,0 +1,124 @@
+"""The audit: does anything in the past predict outcomes that the machine calls chance?
+
+If the machine is right, an outcome's departure from its edge's mean is uncorrelated with
+all that came before, however the queries were chosen. Each clue from the past gets a score
+test. With one degree of freedom, such a test notices a hidden state long before there is
+enough data to learn one, and also where no finite machine would do.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import erfc, sqrt
+
+import numpy as np
+
+from prm_gym.learning.hypothesis import UNKNOWN
+from prm_gym.learning.statistics import Counts
+from prm_gym.machine.guards import joined, written
+from prm_gym.machine.labels import Labels
+
+LEVEL = 0.002
+"""The most often that a right machine fails."""
+
+MAX_SAMPLES = 200_000
+MAX_LETTERS = 32
+MEMORY = 16
+
+
+@dataclass(frozen=True)
+class Audit:
+    """The verdict on a machine's random edges.
+
+    Attributes:
+        p_value: The smallest of all tests, times their number.
+        clue: What in the past predicted the outcomes best, or None if nothing was random.
+        samples: The steps on random edges that were tested.
+    """
+
+    p_value: float = 1.0
+    clue: str | None = None
+    samples: int = 0
+
+    @property
+    def passed(self) -> bool:
+        """Whether the outcomes look like chance."""
+        return self.p_value >= LEVEL
+
+    def __str__(self) -> str:
+        if not self.samples:
+            return "passed: no edge is random"
+        if self.passed:
+            return f"passed: {self.samples:,} random outcomes look like chance"
+        return (
+            f"failed: outcomes that the machine calls chance depend on {self.clue} "
+            f"(p = {self.p_value:.1g})"
+        )
+
+
+def audit(counts: Counts) -> Audit:
+    """Test the steps on each edge with several outcomes, one edge at a time and all together."""
+    traces, states = counts.traces, counts.states()
+    random = counts.mixed[:, traces.letter_of][states, traces.steps] & (states != UNKNOWN)
+    steps = np.flatnonzero(random)[:MAX_SAMPLES]
+    if not len(steps):
+        return Audit()
+    symbols = traces.steps[steps]
+    pairs = states[steps].astype(np.int64) * len(traces.letters) + traces.letter_of[symbols]
+    edges = np.unique(pairs, return_inverse=True)[1]
+    rank = np.argsort(np.lexsort((traces.terminates, [s.reward for s in traces.symbols])))
+    residuals = _centred(_ranks_within(rank[symbols], edges), edges)
+    spread = np.sqrt(np.bincount(edges, residuals**2) / np.bincount(edges))
+    residuals /= np.maximum(spread, 1e-9)[edges]
+    scores = {
+        clue: _largest_score(residuals, _centred(values, edges), edges)
+        for clue, values in _clues(counts, steps, residuals)
+    }
+    clue = max(scores, key=scores.__getitem__)
+    tests = len(scores) * (edges.max() + 2)
+    return Audit(min(1.0, float(tests * erfc(scores[clue] / sqrt(2)))), clue, len(steps))
+
+
+def _ranks_within(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Each value's rank among the distinct ones of its edge, plus a constant for the edge."""
+    return np.unique(edges * (values.max() + 1) + values, return_inverse=True)[1].astype(float)
+
+
+def _centred(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    return values - (np.bincount(edges, values) / np.bincount(edges))[edges]
+
+
+def _largest_score(residuals: np.ndarray, clue: np.ndarray, edges: np.ndarray) -> float:
+    """The largest z-score of the covariance, on one edge or on all."""
+    products = residuals * clue
+    sums = [np.bincount(edges, terms) for terms in (products, products**2, clue**2)]
+    total, seen, expected = (np.append(by_edge, by_edge.sum()) for by_edge in sums)
+    # With rare outcomes either estimate of the variance can be far too small, but not both.
+    return float(np.max(np.abs(total) / np.sqrt(np.maximum(seen, expected) + 1e-9)))
+
+
+def _clues(
+    counts: Counts, steps: np.ndarray, residuals: np.ndarray
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Numbers that were known before each of the steps."""
+    traces = counts.traces
+    episodes = np.searchsorted(traces.starts, steps, side="right") - 1
+    starts = traces.starts[episodes]
+    earlier = np.zeros((MEMORY, len(steps)))
+    for lag in range(1, MEMORY + 1):
+        earlier[lag - 1, lag:] = residuals[:-lag] * (episodes[lag:] == episodes[:-lag])
+    for lag, name in enumerate(["last", "last but one", "last but two"]):
+        yield f"the {name} random outcome", earlier[lag]
+    yield "the latest random outcomes", 0.7 ** np.arange(MEMORY) @ earlier
+    yield "earlier random outcomes", earlier.sum(axis=0)
+    yield "the time since the episode began", np.log1p(steps - starts)
+    yield "the time since the run began", episodes.astype(float)
+    letters = traces.letter_of[traces.steps[: steps[-1]]]
+    for letter, labels in enumerate(traces.letters[:MAX_LETTERS]):
+        met = np.append(-1, np.flatnonzero(letters == letter))
+        latest = met[np.searchsorted(met, steps) - 1]
+        yield f"whether {_named(labels)} came before", (latest >= starts) * 1.0
+        yield f"the time since {_named(labels)}", (latest >= starts) * 0.85 ** (steps - latest)
+
+
+def _named(labels: Labels) -> str:
+    return written(joined("and", sorted(labels))) if labels else "an unlabelled step"

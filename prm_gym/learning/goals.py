@@ -1,0 +1,113 @@
+"""Goals, which are requests that a planner can reason about, and plans for them.
+
+A plan is made by value iteration on the product of a goal and a model of moves.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+DISCOUNT = 0.97
+ACCURACY = 1e-3
+MAX_SWEEPS = 2_000
+
+DETOUR = 1e-4
+"""What is left of a letter's worth if another is touched on the way to it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Goal:
+    """A machine that follows the episode and says which steps are wanted.
+
+    Attributes:
+        successors: The next state, by state and symbol.
+        chances: By state and symbol, the chance that the symbol's letter has this outcome and
+            the pursuit goes on.
+        letter_of: Each symbol's letter.
+        prizes: By state and letter, how much that step is wanted, from 0 to 1.
+    """
+
+    successors: np.ndarray
+    chances: np.ndarray
+    letter_of: np.ndarray
+    prizes: np.ndarray
+
+    @staticmethod
+    def of_letter(letter: int, letters: int) -> Goal:
+        """Produce one letter, touching no other if that can be helped."""
+        chances = np.full((1, letters), DETOUR)
+        chances[0, 0] = 1
+        every = np.arange(letters, dtype=np.int32)
+        return Goal(np.zeros((1, letters), np.int32), chances, every, (every == letter)[None] * 1.0)
+
+
+class MoveModel(NamedTuple):
+    """Where each action leads from each place, with which letter, and how likely that is.
+
+    With `pair = place * actions + action`, its moves are rows `first[pair]:first[pair + 1]`.
+    """
+
+    actions: int
+    first: np.ndarray
+    destination: np.ndarray
+    letter: np.ndarray
+    chance: np.ndarray
+
+
+def plan(goal: Goal, model: MoveModel) -> tuple[np.ndarray, np.ndarray]:
+    """By the goal's state and the place: the best action (-1 if none helps) and its value."""
+    shape = len(goal.prizes), (len(model.first) - 1) // model.actions
+    policy, values = np.full(shape, -1, dtype=np.int32), np.zeros(shape)
+    outcomes = np.argsort(goal.letter_of, kind="stable")
+    bounds = np.searchsorted(goal.letter_of[outcomes], np.arange(goal.prizes.shape[1] + 1))
+    _iterate(*model, goal.successors, goal.chances, goal.prizes, outcomes, bounds, policy, values)
+    return policy, values
+
+
+@njit(cache=True)
+def _iterate(
+    actions: int,
+    first: np.ndarray,
+    destination: np.ndarray,
+    letter: np.ndarray,
+    chance: np.ndarray,
+    successors: np.ndarray,
+    chances: np.ndarray,
+    prizes: np.ndarray,
+    outcomes: np.ndarray,
+    bounds: np.ndarray,
+    policy: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    """Sweep in place, back and forth, until no value grows by a share of `ACCURACY`."""
+    states, places = values.shape
+    for sweep in range(MAX_SWEEPS):
+        settled = True
+        for row in range(states):
+            state = row if sweep % 2 else states - 1 - row
+            for column in range(places):
+                place = column if sweep % 2 else places - 1 - column
+                before = values[state, place]
+                for action in range(actions):
+                    pair, value = place * actions + action, 0.0
+                    for move in range(first[pair], first[pair + 1]):
+                        seen = letter[move]
+                        if seen >= prizes.shape[1]:  # A letter that is newer than the goal.
+                            continue
+                        later = 0.0
+                        for index in range(bounds[seen], bounds[seen + 1]):
+                            symbol = outcomes[index]
+                            worth = values[successors[state, symbol], destination[move]]
+                            later += chances[state, symbol] * worth
+                        prize = prizes[state, seen]
+                        value += chance[move] * (prize + (1 - prize) * DISCOUNT * later)
+                    if value > values[state, place]:
+                        values[state, place], policy[state, place] = value, action
+                if values[state, place] > before * (1 + ACCURACY):
+                    settled = False
+        if settled:
+            return

@@ -1,0 +1,1 @@
+"""The default learner: state merging and local search on pooled counts, with its queries."""

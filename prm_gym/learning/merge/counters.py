@@ -1,0 +1,113 @@
+"""Refining a structure with a counter, for rules that no single split comes near.
+
+A counter counts one kind of step since the last of another kind: steps since the coffee,
+keys since the start, `b`s since the last `a`. If some count predicts the outcomes of edges
+that look random, the structure is multiplied by the counter, and polishing trims the product.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numba import njit
+
+from prm_gym.learning.merge.score import Alphabet, Parse, edge_fit
+from prm_gym.learning.merge.tree import PrefixTree
+from prm_gym.machine.traces import Traces
+
+MAX_COUNT = 64
+MAX_KINDS = 24
+COST_PER_COUNT = 2.0
+MIN_GAIN = 3.0
+
+
+def kinds_of_step(traces: Traces) -> np.ndarray:
+    """Masks over symbols: for each proposition, letter and outcome that lets episodes go on."""
+    symbols = traces.symbols
+    names = sorted({name for letter in traces.letters for name in letter})
+    masks = [[name in symbol.labels for symbol in symbols] for name in names]
+    masks += [[symbol.labels == letter for symbol in symbols] for letter in traces.letters]
+    masks += np.eye(len(symbols), dtype=bool).tolist()
+    distinct = dict.fromkeys(map(tuple, (np.array(masks) & ~traces.terminates).tolist()))
+    kinds = np.array([mask for mask in distinct if any(mask)], dtype=bool)
+    return kinds.reshape(-1, len(symbols))[:MAX_KINDS]
+
+
+def refinements(
+    parsed: Parse, kinds: np.ndarray, tree: PrefixTree, alphabet: Alphabet
+) -> Iterator[np.ndarray]:
+    """The products of a structure with the counters that promise most, best first."""
+    in_letter = alphabet.letter_of[:, None] == np.arange(len(alphabet.unanimous))
+    mixed = np.argwhere(np.sign(parsed.counts) @ in_letter > 1).copy()
+    if not len(mixed):
+        return
+    shape = parsed.table.shape
+    ticks = np.concatenate([np.ones((1, shape[1]), dtype=bool), kinds])
+    # Until its first reset, a counter that a kind of step resets stands at "long ago".
+    resets = [(np.broadcast_to(kind, shape).copy(), MAX_COUNT) for kind in kinds]
+    resets += [(np.zeros(shape, dtype=bool), 0), (parsed.table != np.arange(shape[0])[:, None], 0)]
+    gains = np.zeros((len(resets), len(ticks), MAX_COUNT + 1))
+    values = np.zeros_like(parsed.states)
+    tallies = np.zeros((MAX_COUNT + 3, *shape), dtype=np.int64)
+    for (reset, start), gain in zip(resets, gains, strict=True):
+        values[0] = start
+        _weigh(reset, ticks, gain, mixed, values, tallies, parsed.states, *tree[:3], *alphabet[2:])
+    gains -= COST_PER_COUNT * np.arange(MAX_COUNT + 1)
+    best = gains.max(axis=2)
+    for index in np.argsort(-best, axis=None, kind="stable")[: np.sum(best > MIN_GAIN)]:
+        which, tick = divmod(index, len(ticks))
+        yield _product(parsed.table, *resets[which], ticks[tick], gains[which, tick].argmax())
+
+
+def _product(
+    table: np.ndarray, reset: np.ndarray, start: int, tick: np.ndarray, limit: int
+) -> np.ndarray:
+    """The structure times a counter that stops at `limit`."""
+    start = min(start, limit)
+    value = ((np.arange(limit + 1) + start) % (limit + 1))[:, None, None]
+    after = np.where(reset, 0, np.minimum(value + tick, limit))
+    product = (after - start) % (limit + 1) * len(table) + table
+    return product.reshape(-1, table.shape[1]).astype(np.int32)
+
+
+@njit(cache=True)
+def _weigh(
+    reset: np.ndarray,
+    ticks: np.ndarray,
+    gains: np.ndarray,
+    mixed: np.ndarray,
+    values: np.ndarray,
+    tallies: np.ndarray,
+    states: np.ndarray,
+    parent: np.ndarray,
+    symbol: np.ndarray,
+    weight: np.ndarray,
+    outcomes: np.ndarray,
+    first: np.ndarray,
+    unanimous: np.ndarray,
+) -> None:
+    """By tick and limit: the fit that the mixed edges gain if cut where the count reaches it."""
+    for tick in range(len(ticks)):
+        for node in range(1, len(parent)):
+            state, value, step = states[parent[node]], values[parent[node]], symbol[node]
+            tallies[value, state, step] += weight[node]
+            value += value < MAX_COUNT and ticks[tick, step]
+            values[node] = 0 if reset[state, step] else value
+        for edge in range(len(mixed)):
+            state, letter = mixed[edge, 0], mixed[edge, 1]
+            below, above = tallies[MAX_COUNT + 1, state], tallies[MAX_COUNT + 2, state]
+            for step in outcomes[first[letter] : first[letter + 1]]:
+                below[step] = above[step] = 0
+                for value in range(MAX_COUNT + 1):
+                    above[step] += tallies[value, state, step]
+            whole, gain = edge_fit(above, letter, outcomes, first, unanimous), 0.0
+            for value in range(MAX_COUNT + 1):
+                gains[tick, value] += gain
+                moved = 0
+                for index in range(first[letter], first[letter + 1]):
+                    step = outcomes[index]
+                    count, tallies[value, state, step] = tallies[value, state, step], 0
+                    below[step], above[step] = below[step] + count, above[step] - count
+                    moved += count
+                if moved:
+                    gain = edge_fit(below, letter, outcomes, first, unanimous) - whole
+                    gain = max(gain + edge_fit(above, letter, outcomes, first, unanimous), 0.0)

@@ -1,0 +1,179 @@
+"""Queries written as generators, and the goals on a hypothesis that they ask for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from prm_gym.learning.goals import Goal, MoveModel, plan
+from prm_gym.learning.queries import PATIENCE, Query
+from prm_gym.learning.statistics import Counts
+from prm_gym.machine.labels import NO_LABELS, Labels
+from prm_gym.machine.traces import TraceLog
+
+UNTRIED_CHANCE = 0.5
+"""How far a plan trusts an edge that was never seen to leave the state as it is."""
+
+MIN_CONTRAST = 0.01
+
+
+class Aim:
+    """A goal, with its tables as lists for stepping, and advice for teachers that cannot plan."""
+
+    def __init__(self, goal: Goal, letters: MoveModel) -> None:
+        self.goal = goal
+        self.successors: list[list[int]] = goal.successors.tolist()
+        self.prizes: list[list[float]] = goal.prizes.tolist()
+        self.advice: list[list[int]] = plan(goal, letters)[0].tolist()
+
+
+class Pursuit(NamedTuple):
+    """A request to win one of an aim's prizes, starting in one of its states."""
+
+    aim: Aim
+    state: int
+
+
+Script = Generator[Labels | Pursuit, bool, None]
+"""Yields letters and pursuits, and is told of each whether it was achieved."""
+
+
+class Board:
+    """A hypothesis as one round of queries sees it.
+
+    Attributes:
+        counts: The counts at the round's start.
+        seen: The counts by state and letter, which scripted queries keep up to date.
+    """
+
+    def __init__(self, counts: Counts, log: TraceLog) -> None:
+        self.counts, self.log = counts, log
+        self.letters = counts.traces.letters
+        self.letter_of: list[int] = counts.traces.letter_of.tolist()
+        self.successors: list[list[int]] = counts.successors.tolist()
+        self.seen: list[list[float]] = counts.edges.tolist()
+        self._edge_aims: dict[tuple[int, int], Aim] = {}
+
+    @cached_property
+    def _chances(self) -> np.ndarray:
+        counts, traces = self.counts, self.counts.traces
+        totals = counts.outcomes.sum(axis=0, keepdims=True)
+        anywhere = totals / np.maximum(counts.by_edge(totals)[:, traces.letter_of], 1)
+        guess = anywhere * np.where(traces.letter_of > 0, UNTRIED_CHANCE, 1)
+        known = counts.edges[:, traces.letter_of] > 0
+        return np.where(known, counts.probabilities, guess) * ~traces.terminates
+
+    @cached_property
+    def _letter_model(self) -> MoveModel:
+        """A model whose places are the last letter, and whose actions are the next."""
+        traces, size = self.counts.traces, len(self.letters)
+        labelled = traces.filtered(traces.letter_of[traces.steps] > 0)
+        after = labelled.letter_of[labelled.steps]
+        before = np.append(0, after)
+        before[labelled.starts] = 0
+        pairs = np.bincount(before[:-1] * size + after, minlength=size * size).reshape(size, size)
+        # Hope fades that a letter can follow another, as that one is left in other ways.
+        chance = np.where(pairs > 0, 1, 5 / (10 + pairs.sum(axis=1, keepdims=True)))
+        chance[:, 0] = len(after) < len(traces.steps)
+        place, letter = np.divmod(np.arange(size * size), size)
+        destination = np.where(letter > 0, letter, place)
+        return MoveModel(size, np.arange(size * size + 1), destination, letter, chance.ravel())
+
+    def aim(self, prizes: np.ndarray) -> Aim:
+        """The aim of taking any of the edges marked by state and letter."""
+        goal = Goal(self.counts.successors, self._chances, self.counts.traces.letter_of, prizes)
+        return Aim(goal, self._letter_model)
+
+    def edge_aim(self, state: int, letter: int) -> Aim:
+        """The aim of taking one edge."""
+        if (state, letter) not in self._edge_aims:
+            prizes = np.zeros(self.counts.edges.shape)
+            prizes[state, letter] = 1
+            self._edge_aims[state, letter] = self.aim(prizes)
+        return self._edge_aims[state, letter]
+
+    @cached_property
+    def contrast_aim(self) -> Aim:
+        """The aim of telling two states apart. Its state is `one * states + other`."""
+        counts, size = self.counts, len(self.successors)
+        table, roots = counts.successors, np.sqrt(counts.probabilities)
+        overlap = counts.by_edge((roots[:, None] * roots).reshape(size * size, -1))
+        noise = 0.25 / np.maximum(counts.edges, 0.1)
+        # The squared Hellinger distance, less what sampling alone would give.
+        contrast = 1 - overlap - (noise[:, None] + noise).reshape(size * size, -1)
+        successors = (table[:, None] * size + table).reshape(size * size, -1)
+        chances = np.repeat(self._chances, size, axis=0)
+        prizes = np.where(contrast > MIN_CONTRAST, contrast, 0)
+        return Aim(Goal(successors, chances, counts.traces.letter_of, prizes), self._letter_model)
+
+
+class ScriptedQuery(Query):
+    """Runs a script, and follows the episode through the hypothesis for it.
+
+    Attributes:
+        at: The hypothesis's state.
+        edge: The state and letter of the latest step.
+        symbol: The latest step's symbol.
+    """
+
+    def __init__(self, board: Board, script: Callable[[ScriptedQuery], Script]) -> None:
+        self.board = board
+        self.at = self.symbol = 0
+        self.edge = 0, 0
+        self._last_letter = 0
+        self._wanted = NO_LABELS
+        self._aim: Aim | None = None
+        self._script = script(self)
+        self._advance(None)
+
+    @property
+    def wanted(self) -> Labels:
+        """The letter asked for, or the next on the way to the goal."""
+        if self._aim is None:
+            return self._wanted
+        return self.board.letters[self._aim.advice[self.state][self._last_letter]]
+
+    def observe(self, labels: Labels, reward: float, terminated: bool, truncated: bool) -> None:
+        """Follow one step, and run the script on if its request is met or hopeless."""
+        board, aim = self.board, self._aim
+        self.over = terminated or truncated
+        self.symbol = symbol = board.log.number(labels, reward, terminated)
+        if symbol >= len(board.letter_of):
+            # The symbol is newer than the hypothesis, and so far it changes nothing.
+            self._advance(aim is None and labels == self._wanted)
+            return
+        letter = board.letter_of[symbol]
+        self.edge = self.at, letter
+        board.seen[self.at][letter] += 1
+        self.at = board.successors[self.at][symbol]
+        self._last_letter = letter or self._last_letter
+        self.waited += 1
+        if aim is None:
+            achieved, hopeless = labels == self._wanted, False
+        else:
+            achieved = aim.prizes[self.state][letter] > 0
+            self.state = aim.successors[self.state][symbol]
+            hopeless = aim.advice[self.state][self._last_letter] < 0
+        if achieved or hopeless or self.waited >= PATIENCE:
+            self._advance(achieved)
+
+    def skip(self) -> None:
+        """Go on with the script."""
+        self._advance(False)
+
+    def _advance(self, achieved: bool | None) -> None:
+        self.waited = 0
+        try:
+            request = self._script.send(achieved)  # type: ignore[arg-type]
+            while type(request) is Pursuit:
+                self._aim, self.state = request
+                if self._aim.advice[self.state][self._last_letter] >= 0:
+                    self.goal = self._aim.goal
+                    return
+                request = self._script.send(False)
+            self._aim, self.goal, self._wanted = None, None, request  # type: ignore[assignment]
+        except StopIteration:
+            self.over = True
