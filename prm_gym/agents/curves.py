@@ -1,0 +1,28 @@
+"""Learning curves."""
+
+from collections.abc import Mapping
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
+
+from prm_gym.files import PathLike, replacing
+
+LINE, OPTIMUM = "#3b75af", "#3f8f5b"
+
+
+def save_curve(
+    path: PathLike, curve: Mapping[int, float], optimum: float | None, title: str, gamma: float
+) -> None:
+    """Plot the greedy policy's score against env steps, with the optimum marked."""
+    figure = Figure(figsize=(6.4, 3.8), layout="constrained")
+    axes = figure.subplots()
+    axes.plot(list(curve), list(curve.values()), color=LINE, marker=".", label="greedy policy")
+    if optimum is not None:
+        axes.axhline(optimum, color=OPTIMUM, linestyle="--", label=f"optimum ({optimum:.3f})")
+    axes.set(xlabel="env steps", ylabel=f"return, discounted by {gamma:g}")
+    axes.set_title(title, parse_math=False)
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False)
+    with replacing(path) as scratch:
+        figure.savefig(scratch, dpi=150)

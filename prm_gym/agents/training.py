@@ -1,0 +1,134 @@
+"""Training an SB3 agent on a product, scoring it as it goes, and keeping its best policy."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import Any
+
+import gymnasium as gym
+import stable_baselines3
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
+
+from prm_gym.agents.presets import PRESETS, Preset
+from prm_gym.agents.scoring import Scorer
+from prm_gym.errors import PRMGymError, check_choice
+from prm_gym.wrappers import NoveltyBonus
+
+STEPS_BETWEEN_EXACT_SCORES = 2048
+SAMPLED_SCORES = 40
+GOOD_ENOUGH = 0.99
+
+
+@dataclass
+class Training:
+    """A run of training.
+
+    Attributes:
+        model: The SB3 model; when the run is over, with the best policy that it had.
+        optimum: The optimal score, where it is known.
+        exact: Whether scores are exact or sampled.
+        curve: The greedy policy's score, by env steps.
+    """
+
+    model: BaseAlgorithm
+    optimum: float | None
+    exact: bool
+    curve: dict[int, float] = field(default_factory=dict)
+
+    @property
+    def best(self) -> float:
+        """The best score so far."""
+        return max(self.curve.values())
+
+    @property
+    def solved(self) -> bool:
+        """Whether the best policy is known to be within 1% of the optimum."""
+        if not self.exact or self.optimum is None:
+            return False
+        return self.best >= self.optimum - (1 - GOOD_ENOUGH) * abs(self.optimum)
+
+
+def train(
+    make_product: Callable[[], gym.Env],
+    algorithm: str | Preset = "ppo",
+    steps: int = 400_000,
+    gamma: float = 0.99,
+    seed: int = 0,
+    watch: Callable[[Training], None] = lambda training: None,
+) -> Training:
+    """Train with a novelty bonus until the policy is solved, the steps are spent, or Ctrl-C.
+
+    Args:
+        make_product: Makes a copy of the env, wrapped in `PRMWrapper`.
+        algorithm: A name in `PRESETS`, or settings of your own.
+        steps: The most env steps to take.
+        gamma: The discount of the scores, which never include the bonus. The agent's own
+            discount is its preset's, or this one if it is lower.
+        seed: Fixes the run.
+        watch: Called after each score.
+    """
+    if isinstance(algorithm, str):
+        check_choice("algorithm", algorithm, PRESETS)
+        algorithm = PRESETS[algorithm]
+    scorer = Scorer(make_product(), gamma, seed)
+    counts: dict[bytes, int] = {}
+    envs = DummyVecEnv([lambda: NoveltyBonus(make_product(), counts=counts)] * algorithm.envs)
+    training = Training(_model(algorithm, envs, gamma, seed), scorer.optimum, scorer.exact)
+    keeper = _KeepBest(training, scorer, steps, watch)
+    try:
+        training.model.learn(steps, keeper)
+        keeper.score()
+    except KeyboardInterrupt:
+        pass
+    finally:
+        envs.close()
+    training.model.policy.load_state_dict(keeper.best_weights)
+    return training
+
+
+def _model(preset: Preset, envs: VecEnv, gamma: float, seed: int) -> BaseAlgorithm:
+    if preset.algorithm == "DQN" and not isinstance(envs.action_space, gym.spaces.Discrete):
+        raise PRMGymError(f"DQN needs discrete actions, and the env has {envs.action_space}")
+    policy = (
+        "MultiInputPolicy" if isinstance(envs.observation_space, gym.spaces.Dict) else "MlpPolicy"
+    )
+    settings = preset.settings | {"gamma": min(gamma, preset.settings["gamma"])}
+    model = getattr(stable_baselines3, preset.algorithm)(policy, envs, seed=seed, **settings)
+    model.set_logger(Logger(None, []))  # The default one leaves a temporary folder behind.
+    return model
+
+
+class _KeepBest(BaseCallback):
+    """Scores the policy at intervals. Success swings during training, so the best is kept."""
+
+    def __init__(
+        self, training: Training, scorer: Scorer, steps: int, watch: Callable[[Training], None]
+    ) -> None:
+        super().__init__()
+        self.training = training
+        self.scorer = scorer
+        self.steps = steps
+        self.watch = watch
+        self.interval = STEPS_BETWEEN_EXACT_SCORES if scorer.exact else steps // SAMPLED_SCORES
+        self.due = 0
+        self.best_weights: dict[str, Any] = {}
+        self.score()
+
+    def score(self) -> None:
+        training, model = self.training, self.training.model
+        if model.num_timesteps in training.curve:
+            return
+        score = self.scorer.score(model)
+        if not training.curve or score >= training.best:
+            self.best_weights = deepcopy(model.policy.state_dict())
+        training.curve[model.num_timesteps] = score
+        self.due = model.num_timesteps + self.interval
+        self.watch(training)
+
+    def _on_step(self) -> bool:
+        if self.num_timesteps >= self.due:
+            self.score()
+        return self.num_timesteps < self.steps and not self.training.solved
