@@ -5,9 +5,17 @@ from .errors import MachineError as MachineError
 from .errors import MapError as MapError
 from .errors import PRMGymError as PRMGymError
 from .errors import UnsolvableError as UnsolvableError
+from .learning.learn import learn_machine as learn_machine
+from .learning.merge.method import Merge as Merge
+from .learning.queries import Query as Query
+from .learning.queries import Teacher as Teacher
+from .learning.queries import WordQuery as WordQuery
+from .learning.teachers.planning import PlanningTeacher as PlanningTeacher
 from .machine.edges import Edge as Edge
 from .machine.edges import Outcome as Outcome
 from .machine.prm import PRM as PRM
+from .machine.traces import ContinuousRewardError as ContinuousRewardError
+from .machine.traces import Traces as Traces
 from .planning.planner import Planner as Planner
 from .wrappers import LabelWrapper as LabelWrapper
 from .wrappers import NoveltyBonus as NoveltyBonus

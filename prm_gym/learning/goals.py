@@ -29,12 +29,15 @@ class Goal:
             the pursuit goes on.
         letter_of: Each symbol's letter.
         prizes: By state and letter, how much that step is wanted, from 0 to 1.
+        sequel: The goal that will be asked for next, and its state. A prize is worth only as
+            much as that can be achieved from where it is won.
     """
 
     successors: np.ndarray
     chances: np.ndarray
     letter_of: np.ndarray
     prizes: np.ndarray
+    sequel: tuple[Goal, int] | None = None
 
     @staticmethod
     def of_letter(letter: int, letters: int) -> Goal:
@@ -58,13 +61,20 @@ class MoveModel(NamedTuple):
     chance: np.ndarray
 
 
-def plan(goal: Goal, model: MoveModel) -> tuple[np.ndarray, np.ndarray]:
-    """By the goal's state and the place: the best action (-1 if none helps) and its value."""
+def plan(
+    goal: Goal, model: MoveModel, worth: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """By the goal's state and the place: the best action (-1 if none helps) and its value.
+
+    `worth` scales each prize by the place at which it is won.
+    """
     shape = len(goal.prizes), (len(model.first) - 1) // model.actions
     policy, values = np.full(shape, -1, dtype=np.int32), np.zeros(shape)
     outcomes = np.argsort(goal.letter_of, kind="stable")
     bounds = np.searchsorted(goal.letter_of[outcomes], np.arange(goal.prizes.shape[1] + 1))
-    _iterate(*model, goal.successors, goal.chances, goal.prizes, outcomes, bounds, policy, values)
+    worth = np.ones(shape[1]) if worth is None else worth
+    machine = goal.successors, goal.chances, goal.prizes, outcomes, bounds
+    _iterate(*model, *machine, worth, policy, values)
     return policy, values
 
 
@@ -80,6 +90,7 @@ def _iterate(
     prizes: np.ndarray,
     outcomes: np.ndarray,
     bounds: np.ndarray,
+    worth: np.ndarray,
     policy: np.ndarray,
     values: np.ndarray,
 ) -> None:
@@ -101,10 +112,11 @@ def _iterate(
                         later = 0.0
                         for index in range(bounds[seen], bounds[seen + 1]):
                             symbol = outcomes[index]
-                            worth = values[successors[state, symbol], destination[move]]
-                            later += chances[state, symbol] * worth
+                            after = successors[state, symbol]
+                            later += chances[state, symbol] * values[after, destination[move]]
                         prize = prizes[state, seen]
-                        value += chance[move] * (prize + (1 - prize) * DISCOUNT * later)
+                        won = prize * worth[destination[move]]
+                        value += chance[move] * (won + (1 - prize) * DISCOUNT * later)
                     if value > values[state, place]:
                         values[state, place], policy[state, place] = value, action
                 if values[state, place] > before * (1 + ACCURACY):

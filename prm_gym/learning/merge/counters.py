@@ -16,7 +16,8 @@ from prm_gym.machine.traces import Traces
 
 MAX_COUNT = 64
 MAX_KINDS = 24
-COST_PER_COUNT = 2.0
+COST_PER_COUNT = 2.5
+COST_PER_EDGE = 1.5
 MIN_GAIN = 3.0
 
 
@@ -27,9 +28,11 @@ def kinds_of_step(traces: Traces) -> np.ndarray:
     masks = [[name in symbol.labels for symbol in symbols] for name in names]
     masks += [[symbol.labels == letter for symbol in symbols] for letter in traces.letters]
     masks += np.eye(len(symbols), dtype=bool).tolist()
-    distinct = dict.fromkeys(map(tuple, (np.array(masks) & ~traces.terminates).tolist()))
+    distinct = dict.fromkeys(
+        map(tuple, (np.array(masks, dtype=bool) & ~traces.terminates).tolist())
+    )
     kinds = np.array([mask for mask in distinct if any(mask)], dtype=bool)
-    return kinds.reshape(-1, len(symbols))[:MAX_KINDS]
+    return kinds.reshape(len(kinds), len(symbols))[:MAX_KINDS]
 
 
 def refinements(
@@ -110,4 +113,5 @@ def _weigh(
                     moved += count
                 if moved:
                     gain = edge_fit(below, letter, outcomes, first, unanimous) - whole
-                    gain = max(gain + edge_fit(above, letter, outcomes, first, unanimous), 0.0)
+                    gain += edge_fit(above, letter, outcomes, first, unanimous)
+                    gain = max(gain - COST_PER_EDGE, 0.0)

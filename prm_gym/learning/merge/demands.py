@@ -6,11 +6,12 @@ from random import Random
 
 import numpy as np
 
-from prm_gym.learning.merge.scripts import Aim, Board, Pursuit, Script, ScriptedQuery
+from prm_gym.learning.merge.scripts import Aim, Board, Inquiry, Pursuit, Script, ScriptedQuery
 
 MISSES = 12
 MAX_MISSES = 100
-CHAIN = 100
+CHAIN = 12
+RETRIES = 5
 MAX_TESTS = 300
 
 
@@ -39,7 +40,7 @@ class Attempts:
         self._misses -= Counter(self._misses.keys())
 
 
-class Sampling:
+class Sampling(Inquiry):
     """Takes each edge until its probabilities are known, keeping all edges level as they fill.
 
     Args:
@@ -48,10 +49,10 @@ class Sampling:
     """
 
     def __init__(
-        self, board: Board, needed: np.ndarray, attempts: Attempts, random: Random
+        self, board: Board, needed: np.ndarray | int, attempts: Attempts, random: Random
     ) -> None:
         self.board, self.attempts, self.random = board, attempts, random
-        self._needed = needed * board.counts.edges.any(axis=0)
+        self._needed = np.zeros(board.counts.edges.shape) + needed * board.counts.edges.any(axis=0)
         self._level = 0.02
         self._targets: list[list[float]] = []
         self._behind: dict[tuple[int, int], None] = {}
@@ -73,10 +74,12 @@ class Sampling:
         self.attempts.begin(edge)
         if not self.attempts.hopeful(edge):
             self._drop(edge)
+        before = self.steps
         if not (yield Pursuit(self.board.edge_aim(*edge), query.at)):
             return
         self.attempts.hit(edge)
-        for _ in range(CHAIN):
+        # Short episodes show the structure best, but a long way here should pay off.
+        for _ in range(CHAIN * (self.steps - before)):
             state, letter = edge = query.edge
             if self.board.seen[state][letter] >= self._targets[state][letter]:
                 self._drop(edge)
@@ -95,7 +98,7 @@ class Sampling:
         return self._aim
 
 
-class Separation:
+class Separation(Inquiry):
     """Tests a successor against a rival state that the data do not rule out.
 
     Args:
@@ -107,31 +110,37 @@ class Separation:
         self, board: Board, rivals: np.ndarray, attempts: Attempts, random: Random
     ) -> None:
         self.board, self.attempts = board, attempts
-        doubts = [doubt for doubt in map(tuple, rivals.tolist()) if self._open(doubt)]
-        # A round's tests cannot see each other's results, so each doubt gets only a few.
-        self._queue = [doubt for doubt in doubts for _ in range(2 + attempts.hits[doubt] // 2)]
-        random.shuffle(self._queue)
+        self._doubts = list(map(tuple, rivals.tolist()))
+        random.shuffle(self._doubts)
+        self._tests: Counter[tuple[int, ...]] = Counter()
+        self._aims: dict[tuple[int, ...], Aim] = {}
 
     def _open(self, doubt: tuple[int, ...]) -> bool:
-        return self.attempts.hopeful(doubt) and self.attempts.hits[doubt] < MAX_TESTS
+        hits = self.attempts.hits[doubt]
+        # One test often rules out several rivals, which only the next round will see.
+        enough = hits >= MAX_TESTS or self._tests[doubt[:2]] >= 3 + hits // 2
+        return not enough and self.attempts.hopeful(doubt)
 
     def pending(self) -> bool:
         """Whether a test is left for this round."""
-        while self._queue and not self._open(self._queue[-1]):
-            self._queue.pop()
-        return bool(self._queue)
+        while self._doubts and not self._open(self._doubts[-1]):
+            self._doubts.pop()
+        return bool(self._doubts)
 
     def script(self, query: ScriptedQuery) -> Script:
         """Take the edge until it has the outcome, then go where the two states differ."""
         board = self.board
-        state, symbol, rival = doubt = self._queue.pop()
+        state, symbol, rival = doubt = self._doubts[-1]
         self.attempts.begin(doubt)
-        for _ in range(CHAIN):
-            if not (yield Pursuit(board.edge_aim(state, board.letter_of[symbol]), query.at)):
-                break
+        pair = board.successors[state][symbol] * len(board.successors) + rival
+        contrast = Pursuit(board.contrast_aim, pair)
+        if doubt not in self._aims:
+            self._aims[doubt] = board.edge_aim(state, board.letter_of[symbol]).before(contrast)
+        for _ in range(RETRIES):
+            if not (yield Pursuit(self._aims[doubt], query.at)):
+                return
             if query.symbol == symbol:
-                if (yield Pursuit(board.contrast_aim, query.at * len(board.successors) + rival)):
+                if (yield contrast):
                     self.attempts.hit(doubt)
-                    return
-                break
-        self._queue.append(doubt)
+                    self._tests[state, symbol] += 1
+                return

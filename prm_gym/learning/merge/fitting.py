@@ -14,9 +14,12 @@ from prm_gym.machine.traces import Traces
 
 MAX_STATES = 150
 COUNTERS_TRIED = 3
+SMALL = 3
 
 CLEAR_GAIN = 5.0
 """The nats by which a structure must beat another to count as news, and not as noise."""
+
+GREAT_GAIN = 50.0
 
 
 class Fit:
@@ -29,6 +32,7 @@ class Fit:
     Attributes:
         hypothesis: The structure found.
         changed: Whether it differs from `previous` in more than noise.
+        grown: Whether it has more states than `previous`, or explains far more.
 
     Example:
         >>> coffee, paid, unpaid = ({"c"}, 0, False), ({"o"}, 1, True), ({"o"}, 0, False)
@@ -50,11 +54,17 @@ class Fit:
             self._try(merged(prefix_tree(traces.filtered(labelled)), self._alphabet, MAX_STATES))
         if 2 * np.count_nonzero(labelled) > len(labelled):
             self._try(merged(self._tree, self._alphabet, MAX_STATES))
-        if len(traces.steps):
+        # Counters find no end of small gains in a large structure that is still mostly wrong.
+        if previous is None or len(self._best.table) <= SMALL or not self._differs(start):
             self._refine(kinds_of_step(traces))
         self.hypothesis = Hypothesis(self._best.table)
+        self.changed = self._differs(start)
+        gain = self._best.score - start.score
+        self.grown = len(self._best.table) > len(start.table) or gain > GREAT_GAIN
+
+    def _differs(self, start: Parse) -> bool:
         resized = len(self._best.table) != len(start.table)
-        self.changed = resized or self._best.score > start.score + CLEAR_GAIN
+        return resized or self._best.score > start.score + CLEAR_GAIN
 
     def _polished(self, table: np.ndarray) -> Parse:
         return polished(table, self._tree, self._alphabet, MAX_STATES)

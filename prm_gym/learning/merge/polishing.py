@@ -94,8 +94,10 @@ def weighed(parsed: Parse, changes: np.ndarray, tree: PrefixTree, alphabet: Alph
     spare = np.zeros((1, symbols), dtype=np.int64)  # The row of a split's new state.
     table = np.concatenate([parsed.table, spare], dtype=np.int32)
     counts = np.concatenate([parsed.counts, spare])
-    same_letter = alphabet.letter_of[:, None] == alphabet.letter_of
-    surprise = -np.log((counts + 0.1) / ((counts + 0.1) @ same_letter))
+    # How much rarer an outcome is than its edge's commonest; 0 on an edge never seen.
+    commonest = np.zeros((states + 1, len(alphabet.unanimous)), dtype=np.int64)
+    np.maximum.at(commonest.T, alphabet.letter_of, counts.T)
+    surprise = np.log((commonest[:, alphabet.letter_of] + 0.1) / (counts + 0.1))
     # The nodes where a change applies: those of one successor, or those that reach one state.
     sites = np.zeros(2 * len(tree.parent), dtype=np.int32)
     bounds = np.zeros(states * symbols + states + 2, dtype=np.int64)

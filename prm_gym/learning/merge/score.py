@@ -1,8 +1,9 @@
 """The score of a structure: the log of its prior times the traces' marginal likelihood.
 
 An edge has one sure outcome with probability `SURE`, and else a Dirichlet(1/2) distribution
-over the outcomes that its letter has anywhere. An outcome leaves the state as it is with
-probability 1/2, and else leads to any state.
+over the outcomes that its letter has anywhere. Each symbol has a habit, which is either to leave
+the state as it is or to lead to one state. It follows that in half of the states, and in the
+others may lead anywhere.
 """
 
 import math
@@ -90,18 +91,30 @@ def state_fit(
 @njit(cache=True)
 def log_prior(table: np.ndarray, counts: np.ndarray, terminates: np.ndarray) -> float:
     """The log prior of the states and successors that the counts make use of."""
-    states = loops = moves = 0
-    for state in range(len(table)):
-        used = state == 0
+    states = 1
+    for state in range(1, len(table)):
         for symbol in range(len(terminates)):
             if counts[state, symbol]:
-                used = True
-                if not terminates[symbol]:
-                    loops += table[state, symbol] == state
-                    moves += table[state, symbol] != state
-        states += used
-    anywhere = 0.5 / states
-    return loops * math.log(0.5 + anywhere) + moves * math.log(anywhere) - STATE_COST * states
+                states += 1
+                break
+    usual, unusual = math.log(0.5 + 0.5 / states), math.log(0.5 / states)
+    prior = -STATE_COST * states
+    for symbol in range(len(terminates)):
+        if terminates[symbol]:
+            continue
+        favourite = lead = used = staying = following = 0
+        for state in range(len(table)):  # Boyer and Moore's majority vote.
+            if counts[state, symbol]:
+                favourite = favourite if lead else table[state, symbol]
+                lead += 1 if table[state, symbol] == favourite else -1
+        for state in range(len(table)):
+            if counts[state, symbol]:
+                used += 1
+                staying += table[state, symbol] == state
+                following += table[state, symbol] == favourite
+        prior += used * unusual
+        prior += max(staying * (usual - unusual), following * (usual - unusual) + unusual)
+    return prior
 
 
 class Parse(NamedTuple):

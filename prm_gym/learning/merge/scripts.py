@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Generator
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -28,6 +31,12 @@ class Aim:
         self.successors: list[list[int]] = goal.successors.tolist()
         self.prizes: list[list[float]] = goal.prizes.tolist()
         self.advice: list[list[int]] = plan(goal, letters)[0].tolist()
+
+    def before(self, sequel: Pursuit) -> Aim:
+        """This aim, to be met in a way that leaves another pursuit open."""
+        aim = copy.copy(self)
+        aim.goal = replace(self.goal, sequel=(sequel.aim.goal, sequel.state))
+        return aim
 
 
 class Pursuit(NamedTuple):
@@ -110,6 +119,25 @@ class Board:
         return Aim(Goal(successors, chances, counts.traces.letter_of, prizes), self._letter_model)
 
 
+class Inquiry(ABC):
+    """One kind of query, for one round.
+
+    Attributes:
+        steps: The steps that its queries have taken.
+    """
+
+    board: Board
+    steps = 0
+
+    @abstractmethod
+    def pending(self) -> bool:
+        """Whether it has more to ask."""
+
+    @abstractmethod
+    def script(self, query: ScriptedQuery) -> Script:
+        """The requests of its next query."""
+
+
 class ScriptedQuery(Query):
     """Runs a script, and follows the episode through the hypothesis for it.
 
@@ -119,14 +147,14 @@ class ScriptedQuery(Query):
         symbol: The latest step's symbol.
     """
 
-    def __init__(self, board: Board, script: Callable[[ScriptedQuery], Script]) -> None:
-        self.board = board
+    def __init__(self, inquiry: Inquiry) -> None:
+        self.inquiry, self.board = inquiry, inquiry.board
         self.at = self.symbol = 0
         self.edge = 0, 0
         self._last_letter = 0
         self._wanted = NO_LABELS
         self._aim: Aim | None = None
-        self._script = script(self)
+        self._script = inquiry.script(self)
         self._advance(None)
 
     @property
@@ -140,6 +168,7 @@ class ScriptedQuery(Query):
         """Follow one step, and run the script on if its request is met or hopeless."""
         board, aim = self.board, self._aim
         self.over = terminated or truncated
+        self.inquiry.steps += 1
         self.symbol = symbol = board.log.number(labels, reward, terminated)
         if symbol >= len(board.letter_of):
             # The symbol is newer than the hypothesis, and so far it changes nothing.

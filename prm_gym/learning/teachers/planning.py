@@ -23,6 +23,7 @@ NO_ACTION = -1
 
 class _Plan(NamedTuple):
     actions: list[list[int]]
+    values: np.ndarray
     patience: float
 
 
@@ -140,7 +141,7 @@ class PlanningTeacher:
             return action
         goal = query.goal or self._letter_goals.get(query.wanted) or self._letter_goal(query.wanted)
         if goal is not self._goal:
-            self._goal, self._plan = goal, self._plans.get(goal) or self._new_plan(goal)
+            self._goal, self._plan = goal, self._plan_for(goal)
         actions = self._plan.actions[query.state if query.goal else 0]
         if self._place < len(actions) and query.waited <= self._plan.patience:
             return actions[self._place]
@@ -153,9 +154,12 @@ class PlanningTeacher:
         self._letter_goals[labels] = Goal.of_letter(letters.get(labels, -1), len(letters))
         return self._letter_goals[labels]
 
-    def _new_plan(self, goal: Goal) -> _Plan:
-        policy, values = plan(goal, self._model)
+    def _plan_for(self, goal: Goal) -> _Plan:
+        if known := self._plans.get(goal):
+            return known
+        worth = self._plan_for(goal.sequel[0]).values[goal.sequel[1]] if goal.sequel else None
+        policy, values = plan(goal, self._model, worth)
         # Far more steps than the farthest place needs mean that the map is wrong.
         farthest = math.log(values.min(where=values > 0, initial=1), DISCOUNT)
-        self._plans[goal] = _Plan(policy.tolist(), 20 + 2 * farthest)
+        self._plans[goal] = _Plan(policy.tolist(), values, 20 + 2 * farthest)
         return self._plans[goal]
