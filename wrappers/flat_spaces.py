@@ -36,7 +36,8 @@ class Part:
     def __init__(self, original: spaces.Space, path: tuple[Any, ...]) -> None:
         self.original = original
         self.path = path
-        self.name = ".".join(map(str, path)) or "observation"
+        # SB3 names a torch module after each key, and those may not hold a dot.
+        self.name = "_".join(map(str, path)).replace(".", "_") or "observation"
         self.space = self._plain_space()
 
     def _plain_space(self) -> Any:
