@@ -5,6 +5,10 @@ import gymnasium as gym
 ENVS = {
     "ProbOffice-v0": ("office:ProbOfficeEnv", 200),
     "LabelGrid-v0": ("label_grid:LabelGridEnv", 1000),
+    "Sequence-v0": ("sequence:SequenceEnv", 200),
+    "Lunchbox-v0": ("lunchbox:LunchboxEnv", 200),
+    "Dungeon-v0": ("dungeon:DungeonEnv", 200),
+    "Driving-v0": ("driving:DrivingEnv", 200),
 }
 
 

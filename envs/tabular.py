@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from bisect import bisect
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -17,8 +17,8 @@ from prm_gym.planning.model import TabularModel
 
 NOT_RESET = -1
 
-Arrivals = tuple[tuple[float, ...], tuple[tuple[int, Labels], ...]]
-"""For one state and action: cumulative probabilities, and each outcome's state and labels."""
+Arrivals = tuple[tuple[float, ...], tuple[tuple[int, int], ...]]
+"""For one state and action: cumulative probabilities, and each outcome's state and letter."""
 
 
 class TabularEnv(gym.Env, ABC):
@@ -56,15 +56,19 @@ class TabularEnv(gym.Env, ABC):
     @property
     def model(self) -> TabularModel:
         """The world's dynamics."""
-        return self._model
+        return self._present_model()
 
     @model.setter
     def model(self, model: TabularModel) -> None:
         self._model = model
+        self._labels: Sequence[Labels] | np.ndarray = model.letters
         # Plain Python copies of the rows that get used: indexing numpy would triple a step's time.
         self._arrivals: dict[int, dict[int, Arrivals]] = {}
         self._starts = np.flatnonzero(model.start).tolist()
         self._start_thresholds = np.cumsum(model.start[self._starts[:-1]]).tolist()
+
+    def _present_model(self) -> TabularModel:
+        return self._model
 
     def observation_at(self, state: int) -> Any:
         """What is observed in a state of the model."""
@@ -96,9 +100,10 @@ class TabularEnv(gym.Env, ABC):
             thresholds, arrivals = self._arrivals[self.state][action]
         except (KeyError, TypeError):
             thresholds, arrivals = self._look_up(action)
-        self.state, labels = arrivals[
+        self.state, letter = arrivals[
             bisect(thresholds, self.np_random.random()) if thresholds else 0
         ]
+        labels = self._labels[letter]
         reward, terminated, success = 0.0, False, False
         if not self.task_paused and self.task is not None:
             tables = self.task.tables
@@ -128,7 +133,7 @@ class TabularEnv(gym.Env, ABC):
             possible = [row for row in rows if row[0] > 0]
             known[index] = (
                 tuple(accumulate(p for p, _, _ in possible[:-1])),
-                tuple((state, model.letters[letter]) for _, state, letter in possible),
+                tuple((state, letter) for _, state, letter in possible),
             )
         return known[index]
 

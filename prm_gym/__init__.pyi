@@ -16,6 +16,7 @@ from .machine.edges import Outcome as Outcome
 from .machine.prm import PRM as PRM
 from .machine.traces import ContinuousRewardError as ContinuousRewardError
 from .machine.traces import Traces as Traces
+from .planning.expert import BoltzmannExpert as BoltzmannExpert
 from .planning.planner import Planner as Planner
 from .wrappers import LabelWrapper as LabelWrapper
 from .wrappers import NoveltyBonus as NoveltyBonus

@@ -1,0 +1,88 @@
+# Reach the goal. The state is the set of keys held; a wall or a locked door is the trap.
+# Every step costs 0.01; success adds 1 and the trap takes 1, so any success beats the trap.
+format: 1
+initial: no_keys
+states: [no_keys, keys_a, keys_b, keys_c, keys_d, keys_ab, keys_ac, keys_ad, keys_bc, keys_bd, keys_cd, keys_abc, keys_abd, keys_acd, keys_bcd, keys_abcd, done, trap]
+terminal: [done, trap]
+accepting: [done]
+edges:
+  - {from: no_keys, when: obstacle or door_a or door_b or door_c or door_d, to: trap, reward: -1.01}
+  - {from: no_keys, when: goal, to: done, reward: 0.99}
+  - {from: no_keys, when: key_a, to: keys_a, reward: -0.01}
+  - {from: no_keys, when: key_b, to: keys_b, reward: -0.01}
+  - {from: no_keys, when: key_c, to: keys_c, reward: -0.01}
+  - {from: no_keys, when: key_d, to: keys_d, reward: -0.01}
+  - {from: no_keys, when: true, to: no_keys, reward: -0.01}
+  - {from: keys_a, when: obstacle or door_b or door_c or door_d, to: trap, reward: -1.01}
+  - {from: keys_a, when: goal, to: done, reward: 0.99}
+  - {from: keys_a, when: key_b, to: keys_ab, reward: -0.01}
+  - {from: keys_a, when: key_c, to: keys_ac, reward: -0.01}
+  - {from: keys_a, when: key_d, to: keys_ad, reward: -0.01}
+  - {from: keys_a, when: true, to: keys_a, reward: -0.01}
+  - {from: keys_b, when: obstacle or door_a or door_c or door_d, to: trap, reward: -1.01}
+  - {from: keys_b, when: goal, to: done, reward: 0.99}
+  - {from: keys_b, when: key_a, to: keys_ab, reward: -0.01}
+  - {from: keys_b, when: key_c, to: keys_bc, reward: -0.01}
+  - {from: keys_b, when: key_d, to: keys_bd, reward: -0.01}
+  - {from: keys_b, when: true, to: keys_b, reward: -0.01}
+  - {from: keys_c, when: obstacle or door_a or door_b or door_d, to: trap, reward: -1.01}
+  - {from: keys_c, when: goal, to: done, reward: 0.99}
+  - {from: keys_c, when: key_a, to: keys_ac, reward: -0.01}
+  - {from: keys_c, when: key_b, to: keys_bc, reward: -0.01}
+  - {from: keys_c, when: key_d, to: keys_cd, reward: -0.01}
+  - {from: keys_c, when: true, to: keys_c, reward: -0.01}
+  - {from: keys_d, when: obstacle or door_a or door_b or door_c, to: trap, reward: -1.01}
+  - {from: keys_d, when: goal, to: done, reward: 0.99}
+  - {from: keys_d, when: key_a, to: keys_ad, reward: -0.01}
+  - {from: keys_d, when: key_b, to: keys_bd, reward: -0.01}
+  - {from: keys_d, when: key_c, to: keys_cd, reward: -0.01}
+  - {from: keys_d, when: true, to: keys_d, reward: -0.01}
+  - {from: keys_ab, when: obstacle or door_c or door_d, to: trap, reward: -1.01}
+  - {from: keys_ab, when: goal, to: done, reward: 0.99}
+  - {from: keys_ab, when: key_c, to: keys_abc, reward: -0.01}
+  - {from: keys_ab, when: key_d, to: keys_abd, reward: -0.01}
+  - {from: keys_ab, when: true, to: keys_ab, reward: -0.01}
+  - {from: keys_ac, when: obstacle or door_b or door_d, to: trap, reward: -1.01}
+  - {from: keys_ac, when: goal, to: done, reward: 0.99}
+  - {from: keys_ac, when: key_b, to: keys_abc, reward: -0.01}
+  - {from: keys_ac, when: key_d, to: keys_acd, reward: -0.01}
+  - {from: keys_ac, when: true, to: keys_ac, reward: -0.01}
+  - {from: keys_ad, when: obstacle or door_b or door_c, to: trap, reward: -1.01}
+  - {from: keys_ad, when: goal, to: done, reward: 0.99}
+  - {from: keys_ad, when: key_b, to: keys_abd, reward: -0.01}
+  - {from: keys_ad, when: key_c, to: keys_acd, reward: -0.01}
+  - {from: keys_ad, when: true, to: keys_ad, reward: -0.01}
+  - {from: keys_bc, when: obstacle or door_a or door_d, to: trap, reward: -1.01}
+  - {from: keys_bc, when: goal, to: done, reward: 0.99}
+  - {from: keys_bc, when: key_a, to: keys_abc, reward: -0.01}
+  - {from: keys_bc, when: key_d, to: keys_bcd, reward: -0.01}
+  - {from: keys_bc, when: true, to: keys_bc, reward: -0.01}
+  - {from: keys_bd, when: obstacle or door_a or door_c, to: trap, reward: -1.01}
+  - {from: keys_bd, when: goal, to: done, reward: 0.99}
+  - {from: keys_bd, when: key_a, to: keys_abd, reward: -0.01}
+  - {from: keys_bd, when: key_c, to: keys_bcd, reward: -0.01}
+  - {from: keys_bd, when: true, to: keys_bd, reward: -0.01}
+  - {from: keys_cd, when: obstacle or door_a or door_b, to: trap, reward: -1.01}
+  - {from: keys_cd, when: goal, to: done, reward: 0.99}
+  - {from: keys_cd, when: key_a, to: keys_acd, reward: -0.01}
+  - {from: keys_cd, when: key_b, to: keys_bcd, reward: -0.01}
+  - {from: keys_cd, when: true, to: keys_cd, reward: -0.01}
+  - {from: keys_abc, when: obstacle or door_d, to: trap, reward: -1.01}
+  - {from: keys_abc, when: goal, to: done, reward: 0.99}
+  - {from: keys_abc, when: key_d, to: keys_abcd, reward: -0.01}
+  - {from: keys_abc, when: true, to: keys_abc, reward: -0.01}
+  - {from: keys_abd, when: obstacle or door_c, to: trap, reward: -1.01}
+  - {from: keys_abd, when: goal, to: done, reward: 0.99}
+  - {from: keys_abd, when: key_c, to: keys_abcd, reward: -0.01}
+  - {from: keys_abd, when: true, to: keys_abd, reward: -0.01}
+  - {from: keys_acd, when: obstacle or door_b, to: trap, reward: -1.01}
+  - {from: keys_acd, when: goal, to: done, reward: 0.99}
+  - {from: keys_acd, when: key_b, to: keys_abcd, reward: -0.01}
+  - {from: keys_acd, when: true, to: keys_acd, reward: -0.01}
+  - {from: keys_bcd, when: obstacle or door_a, to: trap, reward: -1.01}
+  - {from: keys_bcd, when: goal, to: done, reward: 0.99}
+  - {from: keys_bcd, when: key_a, to: keys_abcd, reward: -0.01}
+  - {from: keys_bcd, when: true, to: keys_bcd, reward: -0.01}
+  - {from: keys_abcd, when: obstacle, to: trap, reward: -1.01}
+  - {from: keys_abcd, when: goal, to: done, reward: 0.99}
+  - {from: keys_abcd, when: true, to: keys_abcd, reward: -0.01}
