@@ -19,6 +19,8 @@ from .machine.traces import Traces as Traces
 from .planning.expert import BoltzmannExpert as BoltzmannExpert
 from .planning.planner import Planner as Planner
 from .wrappers import LabelWrapper as LabelWrapper
+from .wrappers import MiniGridLabels as MiniGridLabels
 from .wrappers import NoveltyBonus as NoveltyBonus
 from .wrappers import PRMWrapper as PRMWrapper
 from .wrappers import SharedCounts as SharedCounts
+from .wrappers import minigrid_machine as minigrid_machine

@@ -1,8 +1,16 @@
 """Gymnasium wrappers, one a file."""
 
 from prm_gym.wrappers.label import LabelWrapper
+from prm_gym.wrappers.minigrid_labels import MiniGridLabels, minigrid_machine
 from prm_gym.wrappers.novelty import NoveltyBonus
 from prm_gym.wrappers.product import PRMWrapper
 from prm_gym.wrappers.visits import SharedCounts
 
-__all__ = ["LabelWrapper", "NoveltyBonus", "PRMWrapper", "SharedCounts"]
+__all__ = [
+    "LabelWrapper",
+    "MiniGridLabels",
+    "NoveltyBonus",
+    "PRMWrapper",
+    "SharedCounts",
+    "minigrid_machine",
+]
