@@ -1,5 +1,7 @@
 from . import envs as envs
 from . import wrappers as wrappers
+from .agents.counterfactual import CounterfactualReplayBuffer as CounterfactualReplayBuffer
+from .agents.vec_env import SB3VecEnv as SB3VecEnv
 from .errors import LabelError as LabelError
 from .errors import MachineError as MachineError
 from .errors import MapError as MapError
@@ -38,5 +40,6 @@ from .wrappers import MiniGridLabels as MiniGridLabels
 from .wrappers import NoveltyBonus as NoveltyBonus
 from .wrappers import PRMWrapper as PRMWrapper
 from .wrappers import RecordTraces as RecordTraces
+from .wrappers import PotentialShaping as PotentialShaping
 from .wrappers import SharedCounts as SharedCounts
 from .wrappers import minigrid_machine as minigrid_machine

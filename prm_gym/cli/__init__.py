@@ -6,6 +6,7 @@ import gymnasium as gym
 import typer
 
 from prm_gym.cli.check import check
+from prm_gym.cli.export import export
 from prm_gym.cli.learn import learn
 from prm_gym.cli.show import show
 from prm_gym.cli.train import train
@@ -17,7 +18,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (train, learn, show, check):
+for command in (train, learn, show, check, export):
     app.command()(command)
 
 
