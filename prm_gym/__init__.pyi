@@ -25,6 +25,10 @@ from .learning.queries import WordQuery as WordQuery
 from .learning.teachers.planning import PlanningTeacher as PlanningTeacher
 from .learning.teachers.q_learning import QLearningTeacher as QLearningTeacher
 from .learning.teachers.sb3 import SB3Teacher as SB3Teacher
+from .machine.builders import in_any_order as in_any_order
+from .machine.builders import in_order as in_order
+from .machine.builders import never as never
+from .machine.builders import together as together
 from .machine.edges import Edge as Edge
 from .machine.edges import Outcome as Outcome
 from .machine.prm import PRM as PRM

@@ -11,7 +11,7 @@ import numpy as np
 
 from prm_gym.errors import LabelError, MachineError, suggestion
 from prm_gym.files import PathLike
-from prm_gym.machine import guards, validation
+from prm_gym.machine import edits, guards, matrix, validation
 from prm_gym.machine.belief import conditioned, forecast_on
 from prm_gym.machine.comparison import Difference, shortest_difference
 from prm_gym.machine.determinisation import determinise
@@ -194,6 +194,14 @@ class PRM:
             ]
         )
 
+    with_state = edits.with_state
+    with_edge = edits.with_edge
+    without_edge = edits.without_edge
+    redirected = edits.redirected
+    with_reward = edits.with_reward
+    with_probability = edits.with_probability
+    forbidding = edits.forbidding
+
     def replaced(self, **changes: Any) -> PRM:
         """A new machine with some of the constructor's arguments changed."""
         return PRM(**(self._arguments() | changes))
@@ -218,6 +226,9 @@ class PRM:
         if current is not None:
             self._check_state(current)
         drawing.save(drawing.to_dot(self, current), path)
+
+    transition_matrix = matrix.transition_matrix
+    draw_matrix = matrix.draw_matrix
 
     def _repr_svg_(self) -> str | None:
         from prm_gym.machine import drawing
