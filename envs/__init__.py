@@ -19,6 +19,7 @@ def register_envs() -> None:
         gym.register(
             env_id,
             f"prm_gym.envs.{entry_point}",
+            vector_entry_point=f"prm_gym.envs.vector:{env_id}",
             max_episode_steps=limit,
             order_enforce=False,
             disable_env_checker=True,

@@ -70,6 +70,19 @@ class Part:
             return (value - space.start).astype(np.int64).ravel()
         return np.asarray(spaces.flatten(space, value), dtype=self.space.dtype)
 
+    def read_batch(self, observations: Any) -> np.ndarray:
+        """`read` for a vector env's batch."""
+        batch, space = reduce(getitem, self.path, observations), self.original
+        if self.space is space:
+            return batch
+        if isinstance(space, spaces.Discrete):
+            return batch - space.start if space.start else batch
+        if isinstance(space, spaces.MultiDiscrete):
+            return (batch - space.start).reshape(len(batch), -1)
+        if isinstance(space, spaces.Text | spaces.OneOf):
+            batch = [spaces.flatten(space, value) for value in batch]
+        return np.asarray(batch, dtype=self.space.dtype).reshape(len(batch), -1)
+
     def restore(self, value: Any) -> Any:
         """The inverse of `read`, for this part alone."""
         space = self.original

@@ -1,12 +1,10 @@
 """A bonus for going where the agent has rarely been."""
 
-import math
 from typing import Any
 
 import gymnasium as gym
 
-from prm_gym.errors import PRMGymError
-from prm_gym.wrappers.visits import Regions, SharedCounts
+from prm_gym.wrappers.visits import Counts, Novelty
 
 
 class NoveltyBonus(gym.Wrapper, gym.utils.RecordConstructorArgs):
@@ -36,20 +34,13 @@ class NoveltyBonus(gym.Wrapper, gym.utils.RecordConstructorArgs):
         env: gym.Env,
         scale: float = 0.1,
         bins: int = 10,
-        counts: SharedCounts | dict[bytes, int] | None = None,
+        counts: Counts | None = None,
     ) -> None:
         gym.utils.RecordConstructorArgs.__init__(
             self, scale=scale, bins=bins, counts=counts, _disable_deepcopy=True
         )
         gym.Wrapper.__init__(self, env)
-        if not 0 <= scale < math.inf:
-            raise PRMGymError(f"scale must be a finite number from 0 up, not {scale!r}")
-        if bins < 1:
-            raise PRMGymError(f"bins must be at least 1, not {bins!r}")
-        self.scale = scale
-        self.counts = {} if counts is None else counts
-        self._owns_counts = counts is None
-        self._regions = Regions(env.observation_space, bins)
+        self.novelty = Novelty(env.observation_space, scale, bins, counts)
         self._visited: set[bytes] = set()
 
     def reset(
@@ -57,18 +48,14 @@ class NoveltyBonus(gym.Wrapper, gym.utils.RecordConstructorArgs):
     ) -> tuple[Any, dict[str, Any]]:
         """Reset the env. The start counts as visited."""
         observation, info = self.env.reset(seed=seed, options=options)
-        if seed is not None and self._owns_counts:
-            self.counts = {}
-        self._visited = {self._regions.key(observation)}
+        if seed is not None:
+            self.novelty.forget_own_counts()
+        self._visited = self.novelty.start(observation)
         return observation, info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Step the env, and add the bonus."""
         observation, reward, terminated, truncated, info = self.env.step(action)
-        key, bonus = self._regions.key(observation), 0.0
-        if not terminated and key not in self._visited:
-            self._visited.add(key)
-            self.counts[key] = visits = self.counts.get(key, 0) + 1
-            bonus = self.scale / math.sqrt(visits)
+        bonus = self.novelty.bonus(self._visited, observation, terminated)
         info = {"unshaped_reward": reward, **info, "novelty_bonus": bonus}
         return observation, float(reward) + bonus, terminated, truncated, info

@@ -10,6 +10,7 @@ from prm_gym.machine.belief import Belief
 from prm_gym.wrappers.flat_spaces import assembled, parts_of
 
 MAX_READY_MADE = 100_000
+NO_STATE = 'only observe="state" shows a state'
 
 
 def encoding_for(space: spaces.Space, states: int, observe: str) -> "Encoding":
@@ -51,7 +52,28 @@ class Encoding(ABC):
 
     def split(self, joined: Any) -> tuple[Any, int]:
         """The env's observation and the machine's state."""
-        raise NotImplementedError('only observe="state" shows a state to split off')
+        raise NotImplementedError(NO_STATE)
+
+    @abstractmethod
+    def join_states(self, observations: Any, states: np.ndarray) -> Any:
+        """`join` for a vector env's batch."""
+
+    def join_beliefs(self, observations: Any, beliefs: list[Belief]) -> Any:
+        """`join_belief` for a batch, where the space has room for beliefs."""
+        joined = self.join_states(observations, np.zeros(len(beliefs), np.int64))
+        rows = (joined["machine"] if isinstance(joined, dict) else joined)[:, -self.states :]
+        rows[:, 0] = 0.0
+        for row, belief in zip(rows, beliefs, strict=True):
+            _write(belief, row, 0)
+        return joined
+
+    def states_in(self, joined: Any) -> np.ndarray:
+        """The machine states that a batch of joined observations shows."""
+        raise NotImplementedError(NO_STATE)
+
+    def show(self, joined: Any, states: np.ndarray) -> Any:
+        """Make a batch of joined observations show other states, in place."""
+        raise NotImplementedError(NO_STATE)
 
 
 def most_probable(belief: Belief) -> int:
@@ -75,6 +97,13 @@ class Unchanged(Encoding):
     def join(self, observation: Any, state: int) -> Any:
         return observation
 
+    def join_states(self, observations: Any, states: np.ndarray) -> Any:
+        return observations
+
+
+def _one_hot(rows: np.ndarray, places: np.ndarray) -> None:
+    rows[np.arange(len(rows)), places] = 1.0
+
 
 class Choices(Encoding):
     """Discrete observations, then the state's index, in one `MultiDiscrete`."""
@@ -86,7 +115,7 @@ class Choices(Encoding):
             [part.space.n] if isinstance(part.space, spaces.Discrete) else part.space.nvec
             for part in self.parts
         ]
-        self.cuts = np.cumsum([len(size) for size in sizes])
+        self.cuts = np.cumsum([len(size) for size in sizes]).tolist()
         self.sizes = np.concatenate([*sizes, [states]])
         self.space = spaces.MultiDiscrete(self.sizes)
         # Copying a small array takes a third of the time that building one does.
@@ -114,6 +143,20 @@ class Choices(Encoding):
         )
         return assembled(self.original, values), int(joined[-1])
 
+    def join_states(self, observations: Any, states: np.ndarray) -> Any:
+        joined, start = np.empty((len(states), len(self.sizes)), np.int64), 0
+        for part, end in zip(self.parts, self.cuts, strict=True):
+            joined[:, start:end] = part.read_batch(observations).reshape(len(states), -1)
+            start = end
+        return self.show(joined, states)
+
+    def states_in(self, joined: Any) -> np.ndarray:
+        return joined[:, -1].astype(np.int64)
+
+    def show(self, joined: Any, states: np.ndarray) -> Any:
+        joined[:, -1] = states
+        return joined
+
 
 class OneHots(Encoding):
     """Discrete observations as one-hots, then the belief."""
@@ -133,6 +176,13 @@ class OneHots(Encoding):
         for offset, choice in zip(self.offsets, chosen, strict=False):
             vector[offset + choice] = 1.0
         return _write(belief, vector, self.length)
+
+    def join_states(self, observations: Any, states: np.ndarray) -> Any:
+        joined = np.zeros((len(states), self.length + self.states), np.float32)
+        chosen = self.choices.join_states(observations, states)
+        for offset, choices in zip([*self.offsets, self.length], chosen.T, strict=True):
+            _one_hot(joined, offset + choices)
+        return joined
 
 
 class Vector(Encoding):
@@ -163,6 +213,19 @@ class Vector(Encoding):
 
     def split(self, joined: Any) -> tuple[Any, int]:
         return self.part.restore(joined[: self.length]), int(np.argmax(joined[self.length :]))
+
+    def join_states(self, observations: Any, states: np.ndarray) -> Any:
+        joined = np.empty((len(states), self.length + self.states), self.dtype)
+        joined[:, : self.length] = self.part.read_batch(observations)
+        return self.show(joined, states)
+
+    def states_in(self, joined: Any) -> np.ndarray:
+        return joined[:, self.length :].argmax(axis=1)
+
+    def show(self, joined: Any, states: np.ndarray) -> Any:
+        joined[:, self.length :] = 0.0
+        _one_hot(joined, self.length + states)
+        return joined
 
 
 class Keyed(Encoding):
@@ -195,3 +258,18 @@ class Keyed(Encoding):
     def split(self, joined: Any) -> tuple[Any, int]:
         values = (part.restore(joined[key]) for key, part in self.parts.items())
         return assembled(self.original, values), int(joined["machine"])
+
+    def join_states(self, observations: Any, states: np.ndarray) -> Any:
+        joined = {key: part.read_batch(observations) for key, part in self.parts.items()}
+        joined["machine"] = states.astype(np.int64)
+        if self.belief:
+            joined["machine"] = np.zeros((len(states), self.states), np.float32)
+            _one_hot(joined["machine"], states)
+        return joined
+
+    def states_in(self, joined: Any) -> np.ndarray:
+        return joined["machine"].ravel().astype(np.int64)
+
+    def show(self, joined: Any, states: np.ndarray) -> Any:
+        joined["machine"][...] = states.reshape(joined["machine"].shape)
+        return joined

@@ -1,39 +1,18 @@
 """The product of an env and a machine (Velasquez et al., Definition 9)."""
 
-import os
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 
 from prm_gym.envs.tabular import TabularEnv
-from prm_gym.errors import MachineError, check_choice
 from prm_gym.files import PathLike
 from prm_gym.machine.belief import Belief, followed
-from prm_gym.machine.labels import check_propositions, labels_in
+from prm_gym.machine.labels import labels_in
 from prm_gym.machine.prm import PRM
-from prm_gym.planning.protocols import Product, layers
-from prm_gym.wrappers.label import declared_propositions
 from prm_gym.wrappers.machine_panel import with_machine
-from prm_gym.wrappers.observations import encoding_for, most_probable
-
-# Sets the machine's random stream apart from those that envs spawn from the same seed.
-STREAM = 0x50524D
-
-
-def machine_for(env: Any, machine: PRM | PathLike | None) -> PRM:
-    """The machine that an argument stands for, checked against the env's propositions."""
-    if machine is None:
-        machine = getattr(env.unwrapped, "task", None)
-        if not isinstance(machine, PRM):
-            raise MachineError("the env has no task of its own, so a machine must be given")
-    elif isinstance(machine, str | os.PathLike):
-        machine = PRM.load(machine)
-    elif not isinstance(machine, PRM):
-        raise MachineError(f"a machine is a PRM or the path of a machine file, not {machine!r}")
-    if (known := declared_propositions(env)) is not None:
-        check_propositions(machine.propositions, known)
-    return machine
+from prm_gym.wrappers.observations import most_probable
+from prm_gym.wrappers.product_spec import ProductSpec, machine_for, machine_rng
 
 
 class PRMWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
@@ -50,7 +29,9 @@ class PRMWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
             given the labels, rewards and ending. `"none"`: nothing.
 
     Each `info` has `machine_state`, the state's name. With `reward="env"` it has `surprise`,
-    true where the machine could not have paid that reward; otherwise `env_reward`.
+    true where the machine could not have paid that reward; otherwise `env_reward`, and
+    `env_terminated` if the env itself ended the episode. An episode's first step has `product`,
+    from which `CounterfactualReplayBuffer` knows the machine.
 
     Example:
         >>> env = PRMWrapper(gym.make("ProbOffice-v0"))
@@ -70,17 +51,17 @@ class PRMWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
             self, machine=machine, reward=reward, observe=observe
         )
         gym.Wrapper.__init__(self, env)
-        check_choice("reward", reward, ["machine", "env", "sum"])
-        check_choice("observe", observe, ["state", "belief", "none"])
         self.machine = machine_for(env, machine)
         self.reward_source = reward
         self.observe = observe
-        self.encoding = encoding_for(env.observation_space, len(self.machine.states), observe)
+        self.product = ProductSpec(self.machine, env.observation_space, reward, observe)
+        self.encoding = self.product.encoding
         self.observation_space = self.encoding.space
 
         self._tables = self.machine.tables
         self._follows, self._adds = reward == "env", reward == "sum"
-        self._filters = self._follows or observe == "belief"
+        self._filters = self.product.filters
+        self._introduced = False
         self._state = self._tables.initial
         self._belief: Belief = {self._state: 1.0}
         self._rng: Any = None
@@ -93,6 +74,12 @@ class PRMWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
     def machine_state(self) -> str:
         """The name of the machine's state."""
         return self.machine.states[self._state]
+
+    def expected(self, values: Sequence[float]) -> float:
+        """The state's entry of `values`, or their mean under the belief, if one is kept."""
+        if not self._filters:
+            return values[self._state]
+        return sum(values[state] * p for state, p in self._belief.items())
 
     def join(self, observation: Any, state: int) -> Any:
         """The observation that shows the env's observation and a machine state's index."""
@@ -111,11 +98,9 @@ class PRMWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         else:
             observation, info = self._off_screen(self.env.reset, seed=seed, options=options)
         # The machine draws from its own stream, so that the env's draws stay as they were.
-        if seed is not None:
-            depth = sum(isinstance(layer, Product) for layer in layers(self.env))
-            self._rng = np.random.default_rng([seed, STREAM, depth])
-        elif self._rng is None:
-            self._rng = self.np_random.spawn(1)[0]
+        if seed is not None or self._rng is None:
+            self._rng = machine_rng(self.env, seed)
+        self._introduced = False
         self._state = self._tables.initial
         self._belief = {self._state: 1.0}
         if self._screen is not None:
@@ -159,7 +144,12 @@ class PRMWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
             else:
                 info["is_success"] = tables.accepting[state]
                 reward = paid
-            terminated = ended or bool(terminated)
+            if terminated:
+                info["env_terminated"] = terminated = True
+            else:
+                terminated = ended
+        if not self._introduced:
+            info["product"], self._introduced = self.product, True
         info["machine_state"] = self.machine.states[state]
         if self._screen is not None:
             self.render()

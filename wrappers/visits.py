@@ -1,6 +1,7 @@
 """Counting visits to observations, within a process or between several."""
 
 import hashlib
+import math
 import mmap
 import os
 import tempfile
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from prm_gym.errors import PRMGymError
 from prm_gym.wrappers.flat_spaces import parts_of
 
 # Bounds past this, such as the largest float32, say "unbounded".
@@ -108,3 +110,38 @@ class SharedCounts:
 def _remove(path: str, owner: int) -> None:
     if os.getpid() == owner:  # A forked worker inherits the finaliser.
         os.unlink(path)
+
+
+Counts = SharedCounts | dict[bytes, int]
+
+
+class Novelty:
+    """The rule of `NoveltyBonus`, for any number of episodes at once."""
+
+    def __init__(self, space: spaces.Space, scale: float, bins: int, counts: Counts | None) -> None:
+        if not 0 <= scale < math.inf:
+            raise PRMGymError(f"scale must be a finite number from 0 up, not {scale!r}")
+        if bins < 1:
+            raise PRMGymError(f"bins must be at least 1, not {bins!r}")
+        self.scale = scale
+        self.counts = {} if counts is None else counts
+        self._owns_counts = counts is None
+        self._regions = Regions(space, bins)
+
+    def forget_own_counts(self) -> None:
+        """Start afresh, unless the counts were given and so are others' too."""
+        if self._owns_counts:
+            self.counts = {}
+
+    def start(self, observation: Any) -> set[bytes]:
+        """What an episode has visited at its start."""
+        return {self._regions.key(observation)}
+
+    def bonus(self, visited: set[bytes], observation: Any, terminated: bool) -> float:
+        """Note an episode's visit to an observation, and give what it earns."""
+        key = self._regions.key(observation)
+        if terminated or key in visited:
+            return 0.0
+        visited.add(key)
+        self.counts[key] = visits = self.counts.get(key, 0) + 1
+        return self.scale / math.sqrt(visits)

@@ -18,7 +18,7 @@ def check(
     options: EnvOptions = None,
 ) -> None:
     """Validate a machine file."""
-    from prm_gym.wrappers.product import machine_for
+    from prm_gym.wrappers.product_spec import machine_for
 
     machine = PRM.load(file)
     if env is not None:

@@ -34,7 +34,7 @@ def show(
     force: Force = False,
 ) -> None:
     """Print a machine file or an env's task as rules, and draw it."""
-    from prm_gym.wrappers.product import machine_for
+    from prm_gym.wrappers.product_spec import machine_for
 
     if Path(source).suffix.lower() in READERS or Path(source).is_file():
         machine, name = PRM.load(source), Path(source).stem
