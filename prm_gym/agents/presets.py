@@ -46,6 +46,18 @@ PRESETS = {
             "exploration_final_eps": 0.1,
         },
     ),
+    "sac": Preset(
+        "SAC",
+        envs=8,
+        settings={
+            "gamma": 0.98,
+            "learning_rate": 1e-3,
+            "buffer_size": 200_000,
+            "learning_starts": 1000,
+            "ent_coef": "auto_0.1",
+            "policy_kwargs": {"net_arch": [64, 64]},
+        },
+    ),
     "a2c": Preset(
         "A2C",
         envs=32,

@@ -10,12 +10,16 @@ import stable_baselines3
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
+from prm_gym.agents.counterfactual import CounterfactualReplayBuffer
 from prm_gym.agents.presets import PRESETS, Preset
 from prm_gym.agents.scoring import Scorer
+from prm_gym.agents.vec_env import SB3VecEnv
+from prm_gym.envs.vector.tabular import native_copies
 from prm_gym.errors import PRMGymError, check_choice
-from prm_gym.wrappers import NoveltyBonus
+from prm_gym.wrappers import NoveltyBonus, PotentialShaping, PRMWrapper, vector
 
 STEPS_BETWEEN_EXACT_SCORES = 2048
 SAMPLED_SCORES = 40
@@ -58,6 +62,8 @@ def train(
     gamma: float = 0.99,
     seed: int = 0,
     watch: Callable[[Training], None] = lambda training: None,
+    counterfactual: bool = False,
+    shaping: bool = False,
 ) -> Training:
     """Train with a novelty bonus until the policy is solved, the steps are spent, or Ctrl-C.
 
@@ -69,14 +75,19 @@ def train(
             discount is its preset's, or this one if it is lower.
         seed: Fixes the run.
         watch: Called after each score.
+        counterfactual: Give an off-policy algorithm a `CounterfactualReplayBuffer`.
+        shaping: Add `PotentialShaping`, with the agent's discount.
     """
     if isinstance(algorithm, str):
         check_choice("algorithm", algorithm, PRESETS)
         algorithm = PRESETS[algorithm]
     scorer = Scorer(make_product(), gamma, seed)
-    counts: dict[bytes, int] = {}
-    envs = DummyVecEnv([lambda: NoveltyBonus(make_product(), counts=counts)] * algorithm.envs)
-    training = Training(_model(algorithm, envs, gamma, seed), scorer.optimum, scorer.exact)
+    settings = deepcopy(algorithm.settings) | {"gamma": min(gamma, algorithm.settings["gamma"])}
+    if counterfactual:
+        settings["replay_buffer_class"] = CounterfactualReplayBuffer
+    envs = _envs(make_product, algorithm.envs, settings["gamma"] if shaping else None)
+    model = _model(algorithm.algorithm, envs, settings, seed)
+    training = Training(model, scorer.optimum, scorer.exact)
     keeper = _KeepBest(training, scorer, steps, watch)
     try:
         training.model.learn(steps, keeper)
@@ -89,14 +100,34 @@ def train(
     return training
 
 
-def _model(preset: Preset, envs: VecEnv, gamma: float, seed: int) -> BaseAlgorithm:
-    if preset.algorithm == "DQN" and not isinstance(envs.action_space, gym.spaces.Discrete):
-        raise PRMGymError(f"DQN needs discrete actions, and the env has {envs.action_space}")
-    policy = (
-        "MultiInputPolicy" if isinstance(envs.observation_space, gym.spaces.Dict) else "MlpPolicy"
-    )
-    settings = preset.settings | {"gamma": min(gamma, preset.settings["gamma"])}
-    model = getattr(stable_baselines3, preset.algorithm)(policy, envs, seed=seed, **settings)
+def _envs(make_product: Callable[[], gym.Env], copies: int, shaping: float | None) -> VecEnv:
+    """Copies with one novelty bonus between them, and shaping at this discount if one is given."""
+    product = make_product()
+    if type(product) is PRMWrapper and (native := native_copies(product.env, copies)):
+        envs: Any = vector.PRMWrapper(
+            native, product.machine, product.reward_source, product.observe
+        )
+        envs = envs if shaping is None else vector.PotentialShaping(envs, shaping)
+        return SB3VecEnv(vector.NoveltyBonus(envs))
+    counts: dict[bytes, int] = {}
+
+    def make() -> gym.Env:
+        env = make_product() if shaping is None else PotentialShaping(make_product(), shaping)
+        return NoveltyBonus(env, counts=counts)
+
+    return DummyVecEnv([make] * copies)
+
+
+def _model(name: str, envs: VecEnv, settings: dict[str, Any], seed: int) -> BaseAlgorithm:
+    algorithm = getattr(stable_baselines3, name)
+    if issubclass(algorithm, OffPolicyAlgorithm):
+        wanted = gym.spaces.Discrete if name == "DQN" else gym.spaces.Box
+        if not isinstance(envs.action_space, wanted):
+            raise PRMGymError(f"{name} needs {wanted.__name__} actions, not {envs.action_space}")
+    elif "replay_buffer_class" in settings:
+        raise PRMGymError(f"{name} has no replay buffer: counterfactual replay needs DQN or SAC")
+    keyed = isinstance(envs.observation_space, gym.spaces.Dict)
+    model = algorithm("MultiInputPolicy" if keyed else "MlpPolicy", envs, seed=seed, **settings)
     model.set_logger(Logger(None, []))  # The default one leaves a temporary folder behind.
     return model
 

@@ -43,6 +43,12 @@ def train(
         int, typer.Option(min=1, help="The most env steps. It stops within 1% of the optimum.")
     ] = 400_000,
     gamma: Annotated[float, typer.Option(min=0, max=1, help="The discount of the scores.")] = 0.99,
+    counterfactual: Annotated[
+        bool, typer.Option("--counterfactual", help="Replay each step from every machine state.")
+    ] = False,
+    shaping: Annotated[
+        bool, typer.Option("--shaping", help="Shape rewards by the machine's own values.")
+    ] = False,
     seed: Seed = 0,
     out: OutFolder = None,
     force: Force = False,
@@ -64,7 +70,9 @@ def train(
     trial.step(trial.action_space.sample())
     folder = output_folder(out, f"{env}-{algo}", [MODEL, CURVE, FILM], force)
 
-    training = _train_with_bar(make_product, algo, steps, gamma, seed)
+    training = _train_with_bar(
+        make_product, algo, steps, gamma, seed, counterfactual=counterfactual, shaping=shaping
+    )
     filmed = make_product("rgb_array") if "rgb_array" in trial.metadata["render_modes"] else None
     saved = _save(training, folder, f"{algo.upper()} on {env}", gamma, filmed, seed)
     how = "exact" if training.exact else "sampled"
@@ -75,7 +83,9 @@ def train(
     say(f"Saved {', '.join(saved)} in {folder}")
 
 
-def _train_with_bar(make_product: Any, algo: str, steps: int, gamma: float, seed: int) -> Training:
+def _train_with_bar(
+    make_product: Any, algo: str, steps: int, gamma: float, seed: int, **aids: bool
+) -> Training:
     import torch
 
     from prm_gym.agents import training
@@ -89,7 +99,7 @@ def _train_with_bar(make_product: Any, algo: str, steps: int, gamma: float, seed
             total = done if run.solved else steps
             bar.update(line, completed=done, total=total, status=f"best return {run.best:.3f}")
 
-        return training.train(make_product, algo, steps, gamma, seed, watch)
+        return training.train(make_product, algo, steps, gamma, seed, watch, **aids)
 
 
 def _save(
