@@ -48,6 +48,8 @@ class Planner:
         self.world = world_of(self._product.env)
         self._world_pays = self._product.reward_source == "sum"
         self._solutions: dict[TabularModel, Solution] = {}
+        self._chosen_for: TabularModel | None = None
+        self._chosen: dict[tuple[Any, ...], np.int64] = {}
         if self._world_pays and getattr(env.unwrapped, "task", None) is not None:
             raise NoModelError(
                 'with reward="sum" the env\'s own task pays too, and its state is not shown: '
@@ -100,13 +102,25 @@ class Planner:
             UnsolvableError: At an episode's start, if the machine has accepting states and
                 none can be reached.
         """
+        choose = self._action
+        if isinstance(self.observation_space, gym.spaces.MultiDiscrete):
+            if self._chosen_for is not self.world.model:
+                self._chosen_for, self._chosen = self.world.model, {}
+            choose, observation = self._remembered_action, np.asarray(observation)
         batch = unstacked(self.observation_space, observation)
         if batch is None:
-            return self._action(observation, episode_start is None or np.any(episode_start)), None
+            return choose(observation, episode_start is None or bool(np.any(episode_start))), None
         starts = np.broadcast_to(True if episode_start is None else episode_start, len(batch))
-        return np.array(list(map(self._action, batch, starts))), None
+        return np.array(list(map(choose, batch, starts.tolist()))), None
 
-    def _action(self, observation: Any, may_be_start: Any) -> np.int64:
+    def _remembered_action(self, observation: Any, may_be_start: bool) -> np.int64:
+        """Discrete observations recur, and checking and locating one is most of the work."""
+        key = may_be_start, *observation.ravel().tolist()
+        if key not in self._chosen:
+            self._chosen[key] = self._action(observation, may_be_start)
+        return self._chosen[key]
+
+    def _action(self, observation: Any, may_be_start: bool) -> np.int64:
         solution, machine_state, state = self._locate(observation)
         at_start = machine_state == self.machine.tables.initial and solution.model.start[state] > 0
         if may_be_start and at_start and self.machine.accepting and not solution.can_succeed(state):
