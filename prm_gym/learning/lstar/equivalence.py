@@ -1,6 +1,7 @@
 """Equivalence queries (Velasquez et al., Algorithm 3): the search for a counterexample."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 
@@ -67,9 +68,12 @@ class Equivalence:
 
     def _surprises(self) -> list[tuple[Word, int]]:
         """Short words, with their states, that had an outcome which the table does not show."""
-        counts, representatives = self.counts(), self.table.representatives
-        seen = Frequencies(self.membership.alphabet(), representatives)
-        shown = np.array([seen.after(history) for history in representatives]) > 0
+        counts, table = self.counts(), self.table
+        seen = Frequencies(self.membership.alphabet(), table.histories)
+        letters = range(len(table.alphabet.traces.letters))
+        shown = np.zeros(counts.outcomes.shape, dtype=bool)
+        for state, letter in product(range(len(shown)), letters):
+            shown[state] |= seen.outcomes(table.witness(state, letter)) > 0
         surprising = (counts.outcomes > 0) & (~shown | (counts.successors == UNKNOWN))
         states = counts.states()
         steps = np.flatnonzero(surprising[states, counts.traces.steps] & (states != UNKNOWN))
@@ -125,8 +129,8 @@ class Equivalence:
         return word.history not in self.table.histories and bool(seen.outcomes(word)[unknown].any())
 
     def _differs(self, word: Word, state: int, samples: int) -> bool:
-        """Ask for a word and for its like after the state's representative, and compare them."""
-        pair = word, Word(self.table.representatives[state], word.letter)
+        """Ask for a word and for the table's word for the same edge, and compare them."""
+        pair = word, self.table.witness(state, word.letter)
         self.membership.ask(dict.fromkeys(pair, samples), self.n_check)
         seen = Frequencies(self.membership.alphabet(), [each.history for each in pair])
         one, other = (Bounds.of(seen.outcomes(w), seen.samples(w), self.table.alpha) for w in pair)
@@ -147,8 +151,8 @@ class Equivalence:
         outcomes = np.zeros((len(first), len(traces.symbols)))
         np.add.at(outcomes, (kinds, traces.steps[steps]), 1)
         totals = outcomes.sum(axis=1, keepdims=True)
-        seen = Frequencies(self.membership.alphabet(), self.table.representatives)
-        words = (Word(self.table.representatives[states[steps[i]]], letters[i]) for i in first)
+        seen = Frequencies(self.membership.alphabet(), self.table.histories)
+        words = (self.table.witness(states[steps[i]], int(letters[i])) for i in first)
         expected = np.array([seen.outcomes(w) / max(seen.samples(w), 1) for w in words])
         contrast = (np.abs(outcomes / totals - expected) - 1 / np.sqrt(totals)).max(axis=1)
         for kind in np.argsort(-contrast)[:SUSPECTS_AT_A_TIME]:

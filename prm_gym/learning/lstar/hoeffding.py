@@ -32,3 +32,12 @@ class Bounds(NamedTuple):
     def apart(self, other: "Bounds") -> np.ndarray:
         """For each outcome, whether the two frequencies are statistically different."""
         return (self.low > other.high) | (other.low > self.high)
+
+    def compatible(self, row: "Bounds") -> list[int]:
+        """Those of these rows that differ from another row in no outcome."""
+        return np.flatnonzero(~self.apart(row).any(axis=1)).tolist()
+
+    def narrow(self, index: int, row: "Bounds") -> None:
+        """Make one of these rows differ from all that either it or another row differs from."""
+        np.maximum(self.low[index], row.low, out=self.low[index])
+        np.minimum(self.high[index], row.high, out=self.high[index])

@@ -164,14 +164,13 @@ class _Run:
 
     def _sample_edges(self, test: Equivalence) -> None:
         """Take each edge of the hypothesis until its probabilities are within the tolerance."""
-        access = test.table.representatives
         while True:
             counts = test.counts()
             lacking = counts.samples_needed(self.tolerance) - counts.edges
-            seen = Frequencies(self.membership.alphabet(), access)
+            seen = Frequencies(self.membership.alphabet(), test.table.histories)
             wanted = {}
             for state, letter in np.argwhere((lacking > 0) & counts.edges.any(axis=0)).tolist():
-                word = Word(access[state], letter)
+                word = test.table.witness(state, letter)
                 wanted[word] = seen.samples(word) + int(lacking[state, letter])
             if not self.membership.ask(wanted, self.n_check, bounded=False):
                 return

@@ -22,6 +22,10 @@ class ObservationTable:
         histories: The paper's S, closed under prefixes, with the empty history first.
         experiments: The paper's E, besides the single letters, which are always in it.
         alpha: The level of the Hoeffding test.
+
+    Attributes:
+        classes: The histories in groups that are compatible throughout, one for each state.
+        representatives: The highest ranked history of each class.
     """
 
     def __init__(
@@ -38,6 +42,8 @@ class ObservationTable:
         self.rows = {row: index for index, row in enumerate(dict.fromkeys([*histories, *longer]))}
         self.frequencies = Frequencies(alphabet, (word.history for word in self.cells()))
         self._bounds, self._experiment_of = self._bound_cells()
+        self.classes, self._class_bounds = self._partition()
+        self.representatives = [members[0] for members in self.classes]
 
     def cells(self) -> Iterator[Word]:
         """The word of each cell."""
@@ -55,44 +61,48 @@ class ObservationTable:
         bounds = Bounds.of(np.hstack(counts), np.hstack([counts[0], *totals]), self.alpha)
         return bounds, experiment_of
 
-    def difference(self, one: History, other: History) -> Word | None:
-        """The first experiment in which two rows differ; None if they are compatible."""
-        apart = self._bounds.at(self.rows[one]).apart(self._bounds.at(self.rows[other]))
-        return self._experiment_of[apart.argmax()] if apart.any() else None
+    def _partition(self) -> tuple[list[list[History]], Bounds]:
+        """Put each history, by rank, into the first class that has no member unlike it.
 
-    def compatible(self, row: History, others: list[History]) -> list[History]:
-        """Those of `others` that the row does not differ from."""
-        theirs = self._bounds.at([self.rows[other] for other in others])
-        differs = theirs.apart(self._bounds.at(self.rows[row])).any(axis=1)
-        return [other for other, differ in zip(others, differs, strict=True) if not differ]
+        The representative alone cannot decide, since the env may leave some of its cells empty.
+        """
+        classes: list[list[History]] = []
+        common = self._bounds.at([])
+        for history in sorted(self.histories, key=lambda h: (-self.rank(h), len(h))):
+            bounds = self._bounds.at(self.rows[history])
+            if fitting := common.compatible(bounds):
+                classes[fitting[0]].append(history)
+                common.narrow(fitting[0], bounds)
+            else:
+                classes.append([history])
+                common = Bounds(*map(np.vstack, zip(common, bounds, strict=True)))
+        return classes, common
 
     def rank(self, row: History) -> int:
         """How much is known of a row: the number of times that its history came about."""
         return self.frequencies.occurrences(row)
 
-    @cached_property
-    def representatives(self) -> list[History]:
-        """The highest ranked history of each class of compatible ones, best first."""
-        found: list[History] = []
-        for history in sorted(self.histories, key=lambda h: (-self.rank(h), len(h))):
-            if not self.compatible(history, found):
-                found.append(history)
-        return found
+    def _first_difference(self, one: Bounds, other: Bounds) -> Word | None:
+        apart = one.apart(other)
+        return self._experiment_of[apart.argmax()] if apart.any() else None
+
+    def difference(self, one: History, other: History) -> Word | None:
+        """The first experiment in which two rows differ; None if they are compatible."""
+        return self._first_difference(*(self._bounds.at(self.rows[row]) for row in (one, other)))
 
     @cached_property
-    def matches(self) -> dict[History, list[History]]:
-        """For each row, the representatives that it is compatible with."""
-        return {row: self.compatible(row, self.representatives) for row in self.rows}
+    def matches(self) -> dict[History, list[int]]:
+        """For each row, the states whose classes it is compatible with."""
+        compatible = self._class_bounds.compatible
+        return {row: compatible(self._bounds.at(index)) for row, index in self.rows.items()}
 
     def unclosed(self) -> History | None:
-        """The best known row that no representative is compatible with (Definition 6)."""
+        """The best known row that is compatible with no class (Definition 6)."""
         return max((row for row in self.rows if not self.matches[row]), key=self.rank, default=None)
 
     def inconsistency(self) -> Word | None:
         """An experiment that tells two histories apart which now look alike (Definition 7)."""
-        for one, other in combinations(self.histories, 2):
-            if self.matches[one][0] != self.matches[other][0]:
-                continue
+        for one, other in (pair for members in self.classes for pair in combinations(members, 2)):
             for symbol in set(self._extensions[one]) & set(self._extensions[other]):
                 experiment = self.difference((*one, symbol), (*other, symbol))
                 if experiment and experiment.after((symbol,)) not in self.experiments:
@@ -100,25 +110,36 @@ class ObservationTable:
         return None
 
     def ambiguous_cells(self) -> Iterator[Word]:
-        """The cells whose samples would decide between the representatives that a row matches."""
+        """The cells whose samples would decide between the states that a row matches."""
         for row, matches in self.matches.items():
-            for one, other in combinations(matches, 2):
-                if experiment := self.difference(one, other):
+            for pair in combinations(matches, 2):
+                if experiment := self._first_difference(*map(self._class_bounds.at, pair)):
                     yield experiment.after(row)
 
-    def hypothesis(self, n_check: int) -> Hypothesis:
-        """One state for each representative, and the failure state where data are too thin.
+    @cached_property
+    def state_of(self) -> dict[History, int]:
+        """Each row's state. One that matches several stays in its parent's state if it can."""
+        states = {history: state for state, each in enumerate(self.classes) for history in each}
+        for row, matches in self.matches.items():
+            if matches and row not in states:
+                states[row] = states[row[:-1]] if states[row[:-1]] in matches else matches[0]
+        return states
 
-        A row that matches several stays in its parent's state if it can, and else goes to the
-        one ranked highest. Of several rows for one transition, the best known decides.
+    def witness(self, state: int, letter: int) -> Word:
+        """The best sampled word that leads to a state, and then has this letter."""
+        words = (Word(history, letter) for history in self.classes[state])
+        if letter not in self.alphabet.letters:
+            return next(words)
+        return max(words, key=self.frequencies.samples)
+
+    def hypothesis(self, n_check: int) -> Hypothesis:
+        """One state for each class, and the failure state where the data are too thin.
+
+        Of several rows for one transition, a representative or else the best known decides.
         """
-        states = {history: state for state, history in enumerate(self.representatives)}
-        chosen: dict[History, History] = {(): ()}
-        for row in sorted(self.rows, key=len)[1:]:
-            if (matches := self.matches[row]) and row[:-1] in chosen:
-                chosen[row] = chosen[row[:-1]] if chosen[row[:-1]] in matches else matches[0]
-        successors = self.alphabet.blank_table(len(states))
-        for row in sorted(chosen, key=lambda row: (row in states, self.rank(row))):
-            if row and (row in states or self.rank(row) >= n_check):
-                successors[states[chosen[row[:-1]]], row[-1]] = states[chosen[row]]
+        successors = self.alphabet.blank_table(len(self.classes))
+        states, leaders = self.state_of, set(self.representatives)
+        for row in sorted(states, key=lambda row: (row in leaders, self.rank(row))):
+            if row and (row in leaders or self.rank(row) >= n_check):
+                successors[states[row[:-1]], row[-1]] = states[row]
         return Hypothesis(successors)
