@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from prm_gym.machine.prm import PRM
+from prm_gym.machine.tables import Tables
 from prm_gym.planning.model import TabularModel
 
 
@@ -40,12 +41,11 @@ def product_tables(model: TabularModel, machine: PRM, world_pays: bool = False) 
 
 
 @lru_cache(maxsize=16)
-def solving_order(machine: PRM) -> tuple[np.ndarray, np.ndarray]:
+def solving_order(tables: Tables) -> tuple[np.ndarray, np.ndarray]:
     """The working states, each after those that it leads to, and where each group starts.
 
     A group is a set of states that lead to each other, and must be solved together.
     """
-    tables = machine.tables
     successors = [
         sorted({move[0] for branch in branches for move in branch.moves})
         for branches in tables.branches

@@ -37,31 +37,52 @@ def reachable(
     return found
 
 
-@njit(cache=True, inline="always")
-def _look(
-    product: ProductTables, f: int, s: int, a: int, inside: np.ndarray, goal: np.ndarray
-) -> tuple[bool, bool, bool]:
-    """Whether an action surely stays `inside`, may reach `goal`, and costs nothing on average.
+@njit(cache=True)
+def _close_one(
+    product: ProductTables,
+    f: int,
+    backwards: bool,
+    weights: np.ndarray,
+    mixed: bool,
+    inside: np.ndarray,
+    goal: np.ndarray,
+    grow: bool,
+) -> bool:
+    """One sweep of `close` over one machine state; whether it changed anything."""
+    probability, next_state, letter, world_reward, world_ends = product[:5]
+    branches, first, chance, targets, rewards, terminal = product[5:11]
+    states, actions, outcomes = probability.shape
 
-    An episode's end counts as both inside and a goal.
-    """
-    stays, arrives, reward = True, False, 0.0
-    for k in range(product.probability.shape[2]):
-        p = product.probability[s, a, k]
-        if p > 0.0:
-            there = product.next_state[s, a, k]
-            branch = product.branch[f, product.letter[s, a, k]]
-            for move in range(product.first[branch], product.first[branch + 1]):
-                target = product.target[move]
-                ends = product.world_ends[s, a, k] or product.terminal[target]
-                stays = stays and (ends or inside[target, there])
-                arrives = arrives or ends or goal[target, there]
-                reward += (
-                    p
-                    * product.chance[move]
-                    * (product.reward[move] + product.world_reward[s, a, k])
-                )
-    return stays, arrives, reward >= 0.0
+    def look(s: int, a: int) -> tuple[bool, bool]:
+        """Whether an action is safe, and whether it may reach `goal`. An end counts as both."""
+        stays, arrives, reward = True, False, 0.0
+        for k in range(outcomes):
+            p, there = probability[s, a, k], np.uint32(next_state[s, a, k])
+            branch = np.uint32(branches[f, np.uint32(letter[s, a, k])])
+            for move in range(first[branch], first[branch + 1] if p > 0.0 else 0):
+                target = np.uint32(targets[move])
+                ends = world_ends[s, a, k] | terminal[target]
+                stays &= ends | inside[target, there]
+                arrives |= ends | goal[target, there]
+                reward += p * chance[move] * (rewards[move] + world_reward[s, a, k])
+        return stays and (grow or reward >= 0.0), arrives
+
+    changed = False
+    for place in range(states):
+        s = states - 1 - place if backwards else place
+        if not inside[f, s] or (grow and goal[f, s]):
+            continue
+        some, every = False, True
+        for a in range(actions):
+            if weights.size == 0 or weights[f, s, a] > 0.0:
+                safe, arrives = look(s, a)
+                some, every = some or (safe and (arrives or not grow)), every and safe
+                if some and not mixed:
+                    break
+        if (some and (every or not mixed)) == grow:
+            (goal if grow else inside)[f, s] = grow
+            changed = True
+    return changed
 
 
 @njit(cache=True)
@@ -79,25 +100,10 @@ def close(
     With `grow`, add to `goal` each state inside that can make for it without leaving. Otherwise
     keep `inside` only those states that can stay inside at no cost.
     """
-    states, actions, _ = product.probability.shape
     changed = True
     while changed:
         changed = False
         for f in order:
-            sweeps, moving = 0, True
-            while moving:
-                sweeps, moving = sweeps + 1, False
-                for place in range(states):
-                    s = place if sweeps % 2 else states - 1 - place
-                    if not inside[f, s] or (grow and goal[f, s]):
-                        continue
-                    some, every = False, True
-                    for a in range(actions):
-                        if weights.size == 0 or weights[f, s, a] > 0.0:
-                            stays, arrives, free = _look(product, f, s, a, inside, goal)
-                            safe = stays and (grow or free)
-                            some = some or (safe and (arrives or not grow))
-                            every = every and safe
-                    if (some and (every or not mixed)) == grow:
-                        (goal if grow else inside)[f, s] = grow
-                        changed = moving = True
+            backwards = False
+            while _close_one(product, f, backwards, weights, mixed, inside, goal, grow):
+                changed, backwards = True, not backwards

@@ -1,6 +1,6 @@
 """The exact values and an optimal policy of one model x machine."""
 
-from functools import cached_property
+from functools import cached_property, reduce
 from numbers import Real
 
 import numpy as np
@@ -43,7 +43,7 @@ class Solution:
         self.machine = machine
         self.gamma = float(gamma)
         self.product = product_tables(model, machine, world_pays)
-        self._order, self._cuts = solving_order(machine)
+        self._order, self._cuts = solving_order(machine.tables)
         self._shape = len(machine.states), len(model.start)
         self._solvable: dict[int, bool] = {}
 
@@ -66,7 +66,7 @@ class Solution:
         soonest leads to success, or else to an end, or else to a reward.
         """
         q, product = self.action_values, self.product
-        best = q.max(axis=2, keepdims=True)
+        best = reduce(np.maximum, np.moveaxis(q, 2, 0))[..., None]  # max() is slow on short axes.
         optimal = q >= best - TIE * np.abs(best)
         ends = product.terminal[product.target]
         succeeds = product.accepting[product.target] & (ends | self._from_unaccepting())

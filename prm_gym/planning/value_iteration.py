@@ -6,8 +6,9 @@ With `s` a world state and `f` a machine state, the paper's three equations are
     V_hat(s, f) = max over a of Q(s, f, a)
     V(s', f) = sum over f' of TM(f' | f, labels) * V_hat(s', f')
 
-Here `values[f, s]` is V_hat. Labels belong to transitions, so `_backup` works out the third
-equation inside the first, and `_sweep` does the second.
+Here `values[f, s]` is V_hat. Labels belong to transitions, so `write_rows` works out the third
+equation inside the first, and `improve` does the second. Between improvements, `follow` sweeps
+under the best actions alone, at a fifth of the cost (modified policy iteration).
 
 `weights[f, s, a]` limits the maximum to the actions of positive weight; with `mixed`, it is a
 policy to average over instead. An empty array allows every action.
@@ -17,76 +18,44 @@ import numpy as np
 from numba import njit
 
 from prm_gym.planning.product import ProductTables
+from prm_gym.planning.rows import (
+    Rows,
+    downstream_first,
+    empty_rows,
+    follow,
+    improve,
+    limit_choices,
+    solve_loops,
+    write_rows,
+)
 
-SWEEPS_AT_A_TIME = 16
+IMPROVEMENTS_AT_A_TIME = 24
+# Following starts after this many sweeps; later in a world without chance, where few are needed.
+PLAIN_SWEEPS, PLAIN_SWEEPS_WITHOUT_CHANCE = 2, 12
+FOLLOWING_SWEEPS = 16
 PASSES_BETWEEN_CHECKS = 100
-
-
-@njit(cache=True, inline="always")
-def _backup(
-    product: ProductTables, values: np.ndarray, f: int, s: int, a: int, gamma: float
-) -> tuple[float, float]:
-    """Q(s, f, a) as `rest + stay * values[f, s]`, so that a self-loop can be solved at once."""
-    rest, stay = 0.0, 0.0
-    for k in range(product.probability.shape[2]):
-        p = product.probability[s, a, k]
-        if p == 0.0:
-            continue
-        there = product.next_state[s, a, k]
-        branch = product.branch[f, product.letter[s, a, k]]
-        rest += p * product.world_reward[s, a, k]
-        for move in range(product.first[branch], product.first[branch + 1]):
-            joint, target = p * product.chance[move], product.target[move]
-            rest += joint * product.reward[move]
-            if product.world_ends[s, a, k] or gamma == 0.0:
-                continue
-            if target == f and there == s:
-                stay += joint * gamma
-            else:
-                rest += joint * gamma * values[target, there]
-    return rest, stay
-
-
-@njit(cache=True, inline="always")
-def _solved(rest: float, stay: float, old: float) -> float:
-    return rest / (1.0 - stay) if stay < 1.0 - 1e-14 else rest + old
+# Shares of a rise: where following stops, where paths are taken to have stopped changing, and
+# where work on one of several machine states stops, since the others will move its values again.
+FOLLOWED, PATHS_KEPT, MOVE_ON = 0.005, 0.01, 0.1
 
 
 @njit(cache=True)
-def _sweep(
-    product: ProductTables,
-    values: np.ndarray,
-    f: int,
-    backwards: bool,
-    gamma: float,
-    weights: np.ndarray,
-    mixed: bool,
-    tolerance: float,
-) -> float:
-    """Raise one machine state's values in place; the largest rise beyond the tolerance."""
-    states, actions, _ = product.probability.shape
-    largest = 0.0
-    for place in range(states):
-        s = states - 1 - place if backwards else place
-        old = values[f, s]
-        if old == -np.inf:
-            continue
-        best, mean_rest, mean_stay = old, 0.0, 0.0
-        for a in range(actions):
-            weight = weights[f, s, a] if weights.size else 1.0
-            if weight > 0.0:
-                rest, stay = _backup(product, values, f, s, a, gamma)
-                if mixed:
-                    mean_rest += weight * rest
-                    mean_stay += weight * stay
-                else:
-                    best = max(best, _solved(rest, stay, old))
-        if mixed:
-            best = max(best, _solved(mean_rest, mean_stay, old))
-        values[f, s] = best
-        if best - old > tolerance * abs(best):
-            largest = max(largest, best - old)
-    return largest
+def _settle(rows: Rows, values: np.ndarray, tolerance: float, alone: bool) -> tuple[float, bool]:
+    """Raise one machine state's values; the largest rise, and whether they have settled."""
+    chosen, order, largest = np.empty(len(values), np.int32), np.empty(0, np.uint32), 0.0
+    plain = PLAIN_SWEEPS if rows.weight.shape[2] > 1 else PLAIN_SWEEPS_WITHOUT_CHANCE
+    if not rows.weight.any():  # Every step leaves this machine state, as in a clock.
+        return improve(rows, values, np.bool_(False), tolerance, chosen), True
+    for sweep in range(IMPROVEMENTS_AT_A_TIME):
+        rise = improve(rows, values, sweep % 2 == 1, tolerance, chosen)
+        largest = max(largest, rise)
+        if rise <= (0.0 if alone else MOVE_ON * largest):
+            break
+        if sweep >= plain or not alone:
+            if rise > PATHS_KEPT * largest or not len(order):
+                order = downstream_first(rows, chosen)
+            follow(rows, values, chosen, order, FOLLOWING_SWEEPS, FOLLOWED * rise)
+    return largest, rise == 0.0
 
 
 @njit(cache=True)
@@ -104,20 +73,18 @@ def iterate(
 
     Entries of minus infinity are left alone. `order` and `cuts` come from `solving_order`.
     """
+    room = empty_rows(*product.probability.shape)
     for group in range(len(cuts) - 1):
         members = order[cuts[group] : cuts[group + 1]]
         passes, last_rise, last_peak = 0, np.inf, np.inf
         while True:
-            rise, settled = 0.0, True
+            rise = 0.0
             for f in members:
-                for sweep in range(SWEEPS_AT_A_TIME):
-                    change = _sweep(
-                        product, values, f, sweep % 2 == 1, gamma, weights, mixed, tolerance
-                    )
-                    rise = max(rise, change)
-                    if change == 0.0:
-                        break
-                settled = settled and change == 0.0
+                write_rows(product, values, f, gamma, room)
+                rows = limit_choices(room, weights[f], mixed) if weights.size else room
+                solve_loops(rows)
+                change, settled = _settle(rows, values[f], tolerance, len(members) == 1)
+                rise = max(rise, change)
             if rise == 0.0 or (settled and len(members) == 1):
                 break
             passes += 1
@@ -135,12 +102,17 @@ def iterate(
 @njit(cache=True)
 def action_values(product: ProductTables, values: np.ndarray, gamma: float) -> np.ndarray:
     """Q for every machine state, world state and action; 0 where the machine has ended."""
-    states, actions, _ = product.probability.shape
-    q = np.zeros((len(values), states, actions))
+    states, actions, outcomes = product.probability.shape
+    q, rows = np.zeros((len(values), states, actions)), empty_rows(states, actions, outcomes)
+    constant, weight, index = rows
     for f in range(len(values)):
         if not product.terminal[f]:
+            write_rows(product, values, f, gamma, rows)
             for s in range(states):
                 for a in range(actions):
-                    rest, stay = _backup(product, values, f, s, a, gamma)
-                    q[f, s, a] = rest + stay * values[f, s] if stay else rest
+                    total = constant[s, a]
+                    for k in range(outcomes):
+                        if weight[s, a, k] > 0.0:
+                            total += weight[s, a, k] * values[f, index[s, a, k]]
+                    q[f, s, a] = total
     return q
