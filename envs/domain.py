@@ -42,9 +42,11 @@ class Domain(ABC):
 
     Attributes:
         propositions: In the order of their letters, which start at 1 with `obstacle`.
+        symbols: A character for each, to draw it in text.
     """
 
     propositions: ClassVar[tuple[str, ...]]
+    symbols: ClassVar[str]
     width: int
     height: int
 

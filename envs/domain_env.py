@@ -37,16 +37,17 @@ class DomainEnv(TabularEnv):
         self.action_space = gym.spaces.Discrete(domain.moves.probability.shape[1])
         self.model = domain.moves
         self._letters = np.array(domain.letters, dtype=object)
-        self._lay_out(layout_seed or 0)
+        self.lay_out(layout_seed or 0)
 
-    def _lay_out(self, seed: int) -> None:
+    def lay_out(self, seed: int) -> None:
+        """Change to the layout of a seed, leaving the agent where it is."""
         self.layout_seed = int(seed)
         self._markings, self._start = self.domain.draw(np.array([seed], dtype=np.int64))
         self._labels = self._letters.take(self._markings[0])
 
     def _draw_start(self) -> int:
         if not self.fixed_layout:
-            self._lay_out(int(self.np_random.random() * (MAX_LAYOUT_SEED + 1)))
+            self.lay_out(int(self.np_random.random() * (MAX_LAYOUT_SEED + 1)))
         return self._start.item()
 
     def _present_model(self) -> TabularModel:
@@ -75,8 +76,9 @@ class DomainEnv(TabularEnv):
         """The layout with its icons and the agent."""
         from prm_gym.envs.grid_picture import grid_picture
 
-        return grid_picture(self.layout, self.cell)
+        return grid_picture(self.layout, self.cell, self.name)
 
     def text(self) -> str:
         """The layout in characters."""
-        return grid_text(self.layout, self.cell)
+        symbols = dict(zip(self.domain.propositions, self.domain.symbols, strict=True))
+        return grid_text(self.layout, self.cell, symbols)

@@ -22,6 +22,7 @@ class DungeonDomain(WalkingDomain):
         *(f"{kind}_{x}" for kind in ("key", "door") for x in "abcd"),
         "goal",
     )
+    symbols = "#abcdABCD$"
 
     def try_drawing(self, seeds: np.ndarray, attempts: int) -> tuple[np.ndarray, np.ndarray]:
         return _draw(seeds, attempts, self.width, self.height)

@@ -1,5 +1,6 @@
 """A layout in characters."""
 
+from collections.abc import Mapping
 from itertools import chain
 from string import ascii_uppercase, digits
 
@@ -8,14 +9,16 @@ from prm_gym.envs.layout import Cell, Layout
 AGENT, SOLID, EMPTY = "@", "#", "."
 
 
-def grid_text(layout: Layout, agent: Cell) -> str:
+def grid_text(layout: Layout, agent: Cell, symbols: Mapping[str, str] | None = None) -> str:
     """The map with the agent as `@`, and below it what the abbreviations stand for.
+
+    `symbols` gives each proposition's character, by default its initial where that is free.
 
     >>> print(grid_text(Layout(3, 1, {(2, 0): "key"}, ((0, 0),)), (0, 0)), end="")
     @ . k
     k key
     """
-    symbols = _symbols(set(layout.labels.values()))
+    symbols = symbols or _symbols(set(layout.labels.values()))
     shown = dict.fromkeys(layout.blocked, SOLID)
     shown |= {cell: symbols[name] for cell, name in layout.labels.items()} | {agent: AGENT}
     rows = []

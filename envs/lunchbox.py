@@ -7,6 +7,7 @@ from prm_gym.envs.task_files import Task
 
 class LunchboxDomain(ScatteredDomain):
     propositions = ("obstacle", "sandwich", "burger", "banana", "lunchbox")
+    symbols = "#sbnL"
     route = ("sandwich", "lunchbox", "banana", "lunchbox")
 
 

@@ -35,6 +35,7 @@ class RoadDomain(Domain):
     """
 
     propositions = ("obstacle", "left_lane", "work_zone", "red", "green", "goal")
+    symbols = "#:wRG$"
     view: int | None
 
     def draw(self, seeds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

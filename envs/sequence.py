@@ -7,6 +7,7 @@ from prm_gym.envs.task_files import Task
 
 class SequenceDomain(ScatteredDomain):
     propositions = ("obstacle", "a", "b", "c", "d")
+    symbols = "#abcd"
     route = ("a", "b", "c", "d")
 
 

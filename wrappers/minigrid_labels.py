@@ -1,5 +1,6 @@
 """Propositions for any MiniGrid env, and the machines that ship for some."""
 
+import re
 from functools import cache
 from typing import Any, SupportsFloat
 
@@ -117,8 +118,9 @@ def minigrid_machine(name: str) -> PRM:
     ('no_key', 'has_key', 'unlocked', 'done')
     """
     shipped = shipped_tasks("minigrid")
+    family = re.fullmatch(r"(?:minigrid:)?(?:minigrid-)?(.*?)(?:s\d+)?(?:-.*)?", name.lower(), re.S)
     for known in shipped:
-        if known.replace("_", "") in name.lower().replace("_", ""):
+        if family and known.replace("_", "") == family[1].replace("_", ""):
             machine = load_task(known, "minigrid")
             assert machine is not None
             return machine

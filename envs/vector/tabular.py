@@ -13,7 +13,7 @@ from prm_gym.envs.domain import MAX_LAYOUT_SEED, check_integer
 from prm_gym.envs.domain_env import DomainEnv
 from prm_gym.envs.tabular import TabularEnv
 from prm_gym.envs.vector import kernels
-from prm_gym.envs.vector.info import Info, objects
+from prm_gym.envs.vector.info import Info, objects, repeated
 from prm_gym.envs.vector.machines import Machines
 from prm_gym.envs.vector.phases import Moves, PhasedEnv, Seed
 from prm_gym.errors import PRMGymError, check_choice
@@ -64,7 +64,7 @@ class ManyLayouts:
         return self._domain.observe(self.markings, self._starts, states)
 
     def imitate(self, copy: int) -> None:
-        self.single._lay_out(self._seeds[copy])
+        self.single.lay_out(self._seeds[copy])
 
 
 class TabularVectorEnv(PhasedEnv):
@@ -139,7 +139,7 @@ class TabularVectorEnv(PhasedEnv):
         self._elapsed[copies] = 0
         if self._tasks is not None:
             self._tasks.restart(copies)
-        return lambda: {"labels": np.full(self.num_envs, NO_LABELS)}
+        return lambda: {"labels": repeated(NO_LABELS, self.num_envs)}
 
     def advance(self, actions: Any, resting: np.ndarray, task_paused: bool = False) -> Moves:
         copies, tables = self.num_envs, self._world.moves
@@ -172,7 +172,7 @@ class TabularVectorEnv(PhasedEnv):
 
         def info() -> Info:
             success = np.zeros(copies, bool) if tasks is None else tasks.accepting[reached]
-            return {"labels": self._label_sets[letter], "is_success": success}
+            return {"labels": self._label_sets.take(letter), "is_success": success}
 
         return Moves(reward, terminated, truncated, info, letter)
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,7 +10,7 @@ from typing import Annotated, Any
 import gymnasium as gym
 import typer
 
-from prm_gym.errors import PRMGymError
+from prm_gym.errors import MachineError, PRMGymError
 
 EnvId = Annotated[
     str,
@@ -66,13 +67,29 @@ def _value(text: str) -> Any:
 
 
 def make_env(env_id: str, arguments: dict[str, Any], render_mode: str | None = None) -> gym.Env:
-    """`gym.make`, for which a wrong option or module is a fault of the input."""
+    """`gym.make`, for which a wrong option or module is a fault of the input.
+
+    A MiniGrid env comes with `MiniGridLabels`, and as its task any machine that ships for it.
+    """
     if render_mode is not None:
         arguments = arguments | {"render_mode": render_mode}
     try:
+        if env_id.removeprefix("minigrid:").startswith(("MiniGrid-", "BabyAI-")):
+            return _make_minigrid(env_id.removeprefix("minigrid:"), **arguments)
         return gym.make(env_id, **arguments)
     except (TypeError, ModuleNotFoundError) as error:
         raise PRMGymError(f"cannot make {env_id}: {error}") from None
+
+
+def _make_minigrid(env_id: str, **arguments: Any) -> gym.Env:
+    from prm_gym.wrappers import MiniGridLabels, minigrid_machine
+
+    if "task" in arguments:
+        raise PRMGymError("a MiniGrid env has no --task: give a machine with --machine")
+    env = MiniGridLabels(gym.make(f"minigrid:{env_id}", **arguments))
+    with suppress(MachineError):
+        env.unwrapped.task = minigrid_machine(env_id)  # type: ignore[attr-defined]
+    return env
 
 
 def check_free(paths: Iterable[Path], force: bool) -> None:

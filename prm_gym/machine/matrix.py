@@ -91,7 +91,7 @@ def matrix_figure(
     for number, place in enumerate(shown):
         axes = figure.add_subplot(down, across, number + 1)
         _panel(axes, matrix[place].T, f"in {rows[place]}")
-        text = {"fontsize": 8, "parse_math": False}
+        text: dict[str, Any] = {"fontsize": 8, "parse_math": False}
         if number % across == 0:
             axes.set_yticks(np.arange(len(rows)) + 0.5, rows, **text)
             axes.set_ylabel("next state", fontsize=8, color=INK)

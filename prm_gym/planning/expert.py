@@ -36,7 +36,7 @@ class BoltzmannExpert:
     def __init__(
         self, env: gym.Env, temperature: float = 0.01, gamma: float = 0.99, seed: int = 0
     ) -> None:
-        if not isinstance(temperature, Real) or not 0 < float(temperature) < math.inf:
+        if not isinstance(temperature, float | Real) or not 0 < temperature < math.inf:
             raise PRMGymError(
                 f"temperature is a positive number, not {temperature!r}; Planner has no noise"
             )
