@@ -4,6 +4,7 @@ import io
 from functools import lru_cache
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
 from prm_gym.errors import printable
@@ -38,3 +39,21 @@ def _panel(machine: PRM, current: str, height: int) -> np.ndarray:
     shape = min(image.width / image.height, 1.6) if drawn is machine else 0.5
     size = max(2, round(height * shape / 2) * 2), height
     return np.asarray(ImageOps.pad(image, size, Image.Resampling.LANCZOS, color="white"))
+
+
+class OffScreen(gym.Wrapper):
+    """Keeps one of our envs from showing its own frames, since those with the machine follow."""
+
+    def reset(self, **keywords: Any) -> Any:
+        return self._unseen(self.env.reset, **keywords)
+
+    def step(self, action: Any) -> Any:
+        return self._unseen(self.env.step, action)
+
+    def _unseen(self, call: Any, *arguments: Any, **keywords: Any) -> Any:
+        base: Any = self.unwrapped
+        shown, base.on_screen = base.on_screen, False
+        try:
+            return call(*arguments, **keywords)
+        finally:
+            base.on_screen = shown

@@ -1,6 +1,7 @@
 """The product's observation: the env's own, joined with the machine's state or belief."""
 
 from abc import ABC, abstractmethod
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -115,20 +116,25 @@ class Choices(Encoding):
             [part.space.n] if isinstance(part.space, spaces.Discrete) else part.space.nvec
             for part in self.parts
         ]
-        self.cuts = np.cumsum([len(size) for size in sizes]).tolist()
+        cuts = np.cumsum([len(size) for size in sizes]).tolist()
         self.sizes = np.concatenate([*sizes, [states]])
         self.space = spaces.MultiDiscrete(self.sizes)
+        self._columns = [
+            (part, start if isinstance(part.space, spaces.Discrete) else slice(start, end))
+            for part, (start, end) in zip(self.parts, pairwise([0, *cuts]), strict=True)
+        ]
         # Copying a small array takes a third of the time that building one does.
-        self._ready: dict[tuple[int, int], np.ndarray] = {}
+        self._ready: dict[int, np.ndarray] = {}
 
     def join(self, observation: Any, state: int) -> Any:
         if type(observation) is not int:
             return self._built(observation, state)
-        ready = self._ready.get((observation, state))
+        key = observation * self.states + state
+        ready = self._ready.get(key)
         if ready is None:
             if len(self._ready) == MAX_READY_MADE:
                 self._ready.clear()
-            ready = self._ready[observation, state] = self._built(observation, state)
+            ready = self._ready[key] = self._built(observation, state)
         return ready.copy()
 
     def _built(self, observation: Any, state: int) -> np.ndarray:
@@ -136,18 +142,13 @@ class Choices(Encoding):
         return np.concatenate([*values, state], axis=None, dtype=np.int64)
 
     def split(self, joined: Any) -> tuple[Any, int]:
-        starts = [0, *self.cuts[:-1]]
-        values = (
-            part.restore(joined[start:end])
-            for part, start, end in zip(self.parts, starts, self.cuts, strict=True)
-        )
+        values = (part.restore(joined[columns]) for part, columns in self._columns)
         return assembled(self.original, values), int(joined[-1])
 
     def join_states(self, observations: Any, states: np.ndarray) -> Any:
-        joined, start = np.empty((len(states), len(self.sizes)), np.int64), 0
-        for part, end in zip(self.parts, self.cuts, strict=True):
-            joined[:, start:end] = part.read_batch(observations).reshape(len(states), -1)
-            start = end
+        joined = np.empty((len(states), len(self.sizes)), np.int64)
+        for part, columns in self._columns:
+            joined[:, columns] = part.read_batch(observations)
         return self.show(joined, states)
 
     def states_in(self, joined: Any) -> np.ndarray:

@@ -10,7 +10,8 @@ from prm_gym.files import PathLike
 from prm_gym.machine.belief import Belief, followed
 from prm_gym.machine.labels import labels_in
 from prm_gym.machine.prm import PRM
-from prm_gym.wrappers.machine_panel import with_machine
+from prm_gym.planning.protocols import layers, only_watches
+from prm_gym.wrappers.machine_panel import OffScreen, with_machine
 from prm_gym.wrappers.observations import most_probable
 from prm_gym.wrappers.product_spec import ProductSpec, machine_for, machine_rng
 
@@ -69,6 +70,9 @@ class PRMWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         own = env.unwrapped if isinstance(env.unwrapped, TabularEnv) else None
         self._paused = own if reward == "machine" else None
         self._screen = own if own is not None and own.render_mode == "human" else None
+        self._stepped = env if self._screen is None else OffScreen(env)
+        # Other envs may hand out the same dict at every step.
+        self._copies_info = own is None or not all(map(only_watches, list(layers(env))[:-1]))
 
     @property
     def machine_state(self) -> str:
@@ -93,10 +97,7 @@ class PRMWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         """Reset the env and the machine. A seed fixes the randomness of both."""
-        if self._screen is None:
-            observation, info = self.env.reset(seed=seed, options=options)
-        else:
-            observation, info = self._off_screen(self.env.reset, seed=seed, options=options)
+        observation, info = self._stepped.reset(seed=seed, options=options)
         # The machine draws from its own stream, so that the env's draws stay as they were.
         if seed is not None or self._rng is None:
             self._rng = machine_rng(self.env, seed)
@@ -105,27 +106,25 @@ class PRMWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         self._belief = {self._state: 1.0}
         if self._screen is not None:
             self.render()
-        return self.join(observation, self._state), {**info, "machine_state": self.machine.initial}
+        info = {**info, "machine_state": self.machine.initial}
+        return self.encoding.join(observation, self._state), info
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         """Step the env, then the machine on that step's labels."""
-        paused = self._paused
-        if paused is not None:
-            was_paused, paused.task_paused = paused.task_paused, True
-        try:
-            step = (
-                self.env.step(action)
-                if self._screen is None
-                else self._off_screen(self.env.step, action)
-            )
-        finally:
-            if paused is not None:
-                paused.task_paused = was_paused
-        observation, reward, terminated, truncated, info = step
+        env, paused = self._stepped, self._paused
+        if paused is None or paused.task_paused:
+            observation, reward, terminated, truncated, info = env.step(action)
+        else:
+            paused.task_paused = True
+            try:
+                observation, reward, terminated, truncated, info = env.step(action)
+            finally:
+                paused.task_paused = False
         labels = info.get("labels")
         if type(labels) is not frozenset:
             labels = labels_in(info)
-        info = info.copy()  # Some envs hand out the same dict at every step.
+        if self._copies_info:
+            info = info.copy()
         tables = self._tables
         if self._follows:
             self._belief, info["surprise"] = followed(
@@ -150,7 +149,7 @@ class PRMWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
                 terminated = ended
         if not self._introduced:
             info["product"], self._introduced = self.product, True
-        info["machine_state"] = self.machine.states[state]
+        info["machine_state"] = tables.names[state]
         if self._screen is not None:
             self.render()
         if self._filters:
@@ -158,15 +157,6 @@ class PRMWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         else:
             observation = self.encoding.join(observation, state)
         return observation, reward, terminated, truncated, info
-
-    def _off_screen(self, call: Any, *args: Any, **kwargs: Any) -> Any:
-        """Call the env without its own frame, since ours, with the machine, follows."""
-        assert self._screen is not None
-        shown, self._screen.on_screen = self._screen.on_screen, False
-        try:
-            return call(*args, **kwargs)
-        finally:
-            self._screen.on_screen = shown
 
     def render(self) -> Any:
         """The env's own rendering, with the machine beside it and its state marked."""

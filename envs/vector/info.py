@@ -1,16 +1,24 @@
 """The `info` of a vector env: an array for each key, and under `_key` the copies that have it."""
 
 from collections.abc import Callable
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 Info = dict[str, Any]
 
+_PLAIN = {bool, int, float, str}
+
 
 def objects(values: Any) -> np.ndarray:
     """An object array with one entry for each value, whatever the values are."""
     return np.fromiter(values, dtype=object)
+
+
+def repeated(value: Any, copies: int) -> np.ndarray:
+    """A read-only object array with the same value for every copy."""
+    return np.broadcast_to(objects([value]), copies)
 
 
 def combined(*parts: tuple[np.ndarray, Info]) -> Info:
@@ -31,9 +39,12 @@ def combined(*parts: tuple[np.ndarray, Info]) -> Info:
             if isinstance(column, dict):
                 whole[key] = combined((~has, whole.get(key, {})), (has, column))
             elif isinstance(column, np.ndarray) and column.shape[:1] == has.shape:
-                blank: Any = None if column.dtype == object else np.zeros((), column.dtype)
-                chosen = has.reshape(-1, *[1] * (column.ndim - 1))
-                whole[key] = np.where(chosen, column, whole.get(key, blank))
+                if key in whole:
+                    whole[key] = whole[key].astype(np.result_type(whole[key], column), copy=False)
+                    whole[key][has] = column[has]
+                else:
+                    whole[key] = column.copy()
+                    whole[key][~has] = None if column.dtype == object else column.dtype.type()
             else:
                 whole[key] = column
             whole[f"_{key}"] = has | whole.get(f"_{key}", False)
@@ -42,7 +53,8 @@ def combined(*parts: tuple[np.ndarray, Info]) -> Info:
 
 def one_by_one(info: Info, copies: int) -> list[Info]:
     """An info for each copy, as Stable-Baselines3 wants them."""
-    rows: list[Info] = [{} for _ in range(copies)]
+    common: Info = {}
+    varying = []
     for key, column in info.items():
         if key.startswith("_") and key[1:] in info:
             continue
@@ -50,12 +62,16 @@ def one_by_one(info: Info, copies: int) -> list[Info]:
             values = one_by_one(column, copies)
         else:
             values = column.tolist() if column.ndim == 1 else list(column)
-        if f"_{key}" in info:
-            for copy in np.flatnonzero(info[f"_{key}"]).tolist():
-                rows[copy][key] = values[copy]
+        has = info.get(f"_{key}")
+        # Most columns hold one value throughout, and copying a dict is quicker than filling it.
+        if has is None and type(values[0]) in _PLAIN and values.count(values[0]) == copies:
+            common[key] = values[0]
         else:
-            for row, value in zip(rows, values, strict=True):
-                row[key] = value
+            varying.append((key, values, range(copies) if has is None else has.nonzero()[0]))
+    rows = list(map(dict.copy, repeat(common, copies)))
+    for key, values, places in varying:
+        for copy in places:
+            rows[copy][key] = values[copy]
     return rows
 
 

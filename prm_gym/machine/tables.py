@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from prm_gym.machine.cases import first_that_holds
+from prm_gym.machine.cases import Guards, first_that_holds
+from prm_gym.machine.guards import names
 from prm_gym.machine.labels import Labels, as_labels
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 # An env with many independent propositions may never repeat a label set.
 MAX_REMEMBERED = 200_000
+FEW_LABELS, MANY_LABELS = 2, 8
 
 Move = tuple[int, float, bool]
 """The next state's index, the reward, and whether that state is terminal."""
@@ -62,13 +64,18 @@ class Tables:
 
     def __init__(self, machine: PRM) -> None:
         self.machine = machine
+        self.names = machine.states
         self.index = {name: index for index, name in enumerate(machine.states)}
         self.initial = self.index[machine.initial]
         self.terminal = [name in machine.terminal for name in machine.states]
         self.accepting = [name in machine.accepting for name in machine.states]
         self.guards = [tuple(rule.guard for rule in machine.rules(name)) for name in machine.states]
         self.branches = [self._branches_of(name) for name in machine.states]
-        self._met: list[dict[Labels, Branch]] = [{} for _ in machine.states]
+        # States with the same guards share what is known about them.
+        shared: dict[Guards, tuple[dict[Labels, int], Labels]] = {
+            guards: ({}, frozenset(names(("or", *guards)))) for guards in set(self.guards)
+        }
+        self._fired, self._mentioned = zip(*map(shared.get, self.guards), strict=True)
         self._remembered = 0
         self._dense: tuple[tuple[Labels, ...], DenseTables] | None = None
 
@@ -90,19 +97,28 @@ class Tables:
 
     def branch(self, state: int, labels: Labels) -> Branch:
         """What `state` does on `labels`: the first guard that holds fires, or else it stays."""
-        branch = self._met[state].get(labels)
-        if branch is None:
-            if self._remembered == MAX_REMEMBERED:
-                self._met = [{} for _ in self._met]
-                self._remembered = 0
-            branch = self.branches[state][first_that_holds(self.guards[state], as_labels(labels))]
-            self._met[state][labels] = branch
-            self._remembered += 1
-        return branch
+        fired = self._fired[state].get(labels)
+        return self.branches[state][self._fire(state, labels) if fired is None else fired]
+
+    def _fire(self, state: int, labels: Labels) -> int:
+        """Which guard fires on a label set that has not been met, remembered for next time."""
+        known = self._fired[state]
+        if len(labels) > FEW_LABELS:
+            # Large sets rarely recur, but the part that the guards mention does.
+            labels = labels & self._mentioned[state]
+            if (fired := known.get(labels)) is not None:
+                return fired
+        else:
+            as_labels(labels)
+        fired = first_that_holds(self.guards[state], labels)
+        if self._remembered < MAX_REMEMBERED and len(labels) <= MANY_LABELS:
+            known[labels], self._remembered = fired, self._remembered + 1
+        return fired
 
     def step(self, state: int, labels: Labels, rng: np.random.Generator) -> Move:
         """Sample one move. A sure move draws nothing from `rng`."""
-        branch = self._met[state].get(labels) or self.branch(state, labels)
+        fired = self._fired[state].get(labels)
+        branch = self.branches[state][self._fire(state, labels) if fired is None else fired]
         return branch.sure or branch.moves[bisect(branch.thresholds, rng.random())]
 
     def dense(self, letters: Sequence[Labels]) -> DenseTables:

@@ -130,4 +130,4 @@ def test_label_sets_that_never_repeat_do_not_fill_memory(monkeypatch):
     machine = PRM([Edge("s", "a", "s", 1)], "s")
     run = machine.sample([{"a", f"noise{number}"} for number in range(100)], seed=0)
     assert run == [("s", 1)] * 100
-    assert len(machine.tables._met[0]) <= 10
+    assert len(machine.tables._fired[0]) <= 10

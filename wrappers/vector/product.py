@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from prm_gym.envs.vector.info import Info, objects
+from prm_gym.envs.vector.info import Info, objects, repeated
 from prm_gym.envs.vector.phases import Moves, Seed
 from prm_gym.files import PathLike
 from prm_gym.machine.belief import Belief, followed
@@ -75,9 +75,7 @@ class PRMWrapper(PhasedWrapper):
         return self._with_initial_state(super().restart(which))
 
     def _with_initial_state(self, info: Callable[[], Info]) -> Callable[[], Info]:
-        return lambda: _with(
-            info(), machine_state=np.full(self.num_envs, self.machine.initial, object)
-        )
+        return lambda: _with(info(), machine_state=repeated(self.machine.initial, self.num_envs))
 
     def started(self, which: np.ndarray) -> None:
         self._machines.restart(which)
@@ -107,15 +105,15 @@ class PRMWrapper(PhasedWrapper):
         self._introduced = True
 
         def info() -> Info:
-            inner, own = moves.info(), {"machine_state": self._names[states]}
+            inner, own = moves.info(), {"machine_state": self._names.take(states)}
             if introduce:
-                own["product"] = np.full(self.num_envs, self.product)
+                own["product"] = repeated(self.product, self.num_envs)
             if source == "env":
                 return _with(inner, **own, surprise=surprise)
             success = machines.accepting[states]
             if source == "sum" and "is_success" in inner:
                 success |= inner["is_success"].astype(bool)
-            if moves.terminated.any():
+            if np.count_nonzero(moves.terminated):
                 own |= {"env_terminated": moves.terminated, "_env_terminated": moves.terminated}
             return _with(inner, **own, env_reward=moves.reward, is_success=success)
 

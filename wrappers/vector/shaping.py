@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import VectorEnv
 
-from prm_gym.envs.vector.info import Info
+from prm_gym.envs.vector.info import Info, repeated
 from prm_gym.envs.vector.phases import Moves
 from prm_gym.errors import PRMGymError
 from prm_gym.wrappers.shaping import shaped_product, shaping
@@ -41,7 +41,7 @@ class PotentialShaping(PhasedWrapper):
         def info() -> Info:
             whole = {"unshaped_reward": moves.reward, **moves.info(), "shaping": added}
             if "product" in whole:
-                whole["product"] = np.full(self.num_envs, self._spec)
+                whole["product"] = repeated(self._spec, self.num_envs)
             return whole
 
         return moves._replace(reward=moves.reward + added, info=info)

@@ -1,0 +1,98 @@
+"""How the benchmarks time things, and the tables that they give."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Ratio(NamedTuple):
+    """Our figure beside another from the same run. `ratio` is over 1 where ours is better."""
+
+    what: str
+    ours: str
+    beside: str
+    ratio: float
+    target: float | None = None
+
+
+def seconds(call: Callable[[], Any]) -> float:
+    """The processor time of one call."""
+    began = time.process_time()
+    call()
+    return time.process_time() - began
+
+
+def fastest(calls: dict[str, Callable[[], Any]], rounds: int = 7) -> dict[str, float]:
+    """Each call's best time. They take turns, so that all meet the same disturbances."""
+    times = [[seconds(call) for call in calls.values()] for _ in range(rounds)]
+    return dict(zip(calls, np.min(times, axis=0).tolist(), strict=True))
+
+
+def stepper(env: Any, steps: int) -> Callable[[], None]:
+    """Makes so many random steps of a single env, resets included."""
+    actions = np.random.default_rng(0).integers(env.action_space.n, size=steps).tolist()
+    env.reset(seed=0)
+
+    def run() -> None:
+        for action in actions:
+            _, _, terminated, truncated, _ = env.step(action)
+            if terminated or truncated:
+                env.reset()
+
+    return run
+
+
+def batch_stepper(envs: Any, calls: int, read: str | None = None) -> Callable[[], None]:
+    """The same for a Gymnasium vector env or an SB3 one; `read` is a key of `info` to look at."""
+    actions = getattr(envs, "single_action_space", envs.action_space).n
+    batches = list(np.random.default_rng(0).integers(actions, size=(calls, envs.num_envs)))
+    envs.reset()
+
+    def run() -> None:
+        for batch in batches:
+            info = envs.step(batch)[-1]
+            if read:
+                info[read]
+
+    return run
+
+
+def rate(per_second: float) -> str:
+    """Such as `1.2M/s`."""
+    for size, letter in ((1e6, "M"), (1e3, "k")):
+        if per_second >= size:
+            return f"{per_second / size:.3g}{letter}/s"
+    return f"{per_second:.3g}/s"
+
+
+def duration(time_taken: float) -> str:
+    """Such as `35 ms`."""
+    for size, unit in ((1, "s"), (1e-3, "ms")):
+        if time_taken >= size:
+            return f"{time_taken / size:.3g} {unit}"
+    return f"{time_taken * 1e6:.3g} µs"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    """Markdown."""
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
+def ratio_table(ratios: Iterable[Ratio]) -> str:
+    """Markdown, with missed targets said to be."""
+    rows = []
+    for what, ours, beside, ratio, target in ratios:
+        goal = "" if target is None else f"{target:g}x" + (" (missed)" if ratio < target else "")
+        rows.append(
+            [
+                what,
+                ours,
+                beside,
+                f"{ratio:,.{0 if ratio >= 100 else 1 if ratio >= 3 else 2}f}x",
+                goal,
+            ]
+        )
+    return table(["What", "prm_gym", "Beside", "Ratio", "Target"], rows)
