@@ -1,0 +1,44 @@
+"""Loading a saved SB3 model without being told its algorithm."""
+
+import importlib
+import json
+import zipfile
+from typing import Any
+
+from prm_gym.errors import PRMGymError
+from prm_gym.files import PathLike
+
+# By the module of the policy's class. To predict, A2C and TRPO load as PPO, and DDPG as TD3.
+ALGORITHMS = {
+    "stable_baselines3.common": "PPO",
+    "stable_baselines3.dqn": "DQN",
+    "stable_baselines3.sac": "SAC",
+    "stable_baselines3.td3": "TD3",
+    "sb3_contrib.ars": "ARS",
+    "sb3_contrib.common.maskable": "MaskablePPO",
+    "sb3_contrib.common.recurrent": "RecurrentPPO",
+    "sb3_contrib.crossq": "CrossQ",
+    "sb3_contrib.qrdqn": "QRDQN",
+    "sb3_contrib.tqc": "TQC",
+}
+
+
+def load_model(path: PathLike) -> Any:
+    """The model in a file that `model.save` wrote. SB3 unpickles it, so it must be trusted."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            module = str(json.loads(archive.read("data"))["policy_class"]["__module__"])
+    except (zipfile.BadZipFile, KeyError, TypeError, ValueError):
+        raise PRMGymError(f"{path} is not a model saved by Stable-Baselines3") from None
+    name = next((name for start, name in ALGORITHMS.items() if module.startswith(start)), None)
+    if name is None:
+        raise PRMGymError(
+            f"{path} has a policy class of its own, from {module}: "
+            "load the model in Python, and pass it to explain_policy"
+        )
+    try:
+        algorithm = getattr(importlib.import_module(module.partition(".")[0]), name)
+        # The replay buffer is of no use for predicting, and can take gigabytes.
+        return algorithm.load(path, device="cpu", custom_objects={"buffer_size": 1})
+    except ModuleNotFoundError as error:
+        raise PRMGymError(f"{path} needs the package {error.name}, which is missing") from None

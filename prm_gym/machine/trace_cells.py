@@ -1,0 +1,91 @@
+"""The cells of a trace file: how a step's labels, reward and ending are spelt."""
+
+import ast
+import json
+import math
+import re
+import warnings
+
+from prm_gym.errors import PRMGymError
+from prm_gym.machine.labels import Labels
+
+# As loggers write them, and spreadsheets in English, German, French and Spanish.
+TRUE = {"1", "true", "t", "yes", "y", "wahr", "vrai", "verdadero"}
+FALSE = {"0", "false", "f", "no", "n", "falsch", "faux", "falso"}
+
+UNDECODED = "\N{REPLACEMENT CHARACTER}"
+"""What reading makes of bytes that are not UTF-8."""
+
+# Names that no spreadsheet takes for a formula, a number or a truth value.
+_PLAIN = re.compile(r"(?!(?i:true|false)$)[^\W\d]\w*")
+_COLLECTION = re.compile(r"(?:frozen)?set\(\{?(.*?)\}?\)|\{(.*)\}|\[(.*)\]|\((.*)\)", re.DOTALL)
+_NAME = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^\s,;|]+""")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+
+def written_labels(labels: Labels) -> str:
+    """The names with spaces between. Quotes keep a name whole, and keep it text in a spreadsheet.
+
+    >>> print(written_labels(frozenset({"coffee", "=1+1", "wet floor"})))
+    "=1+1" coffee "wet floor"
+    """
+    return " ".join(name if _PLAIN.fullmatch(name) else _quoted(name) for name in sorted(labels))
+
+
+def _quoted(name: str) -> str:
+    return json.dumps(name, ensure_ascii=not name.isprintable() or UNDECODED in name)
+
+
+def parsed_labels(cell: str) -> Labels:
+    """The names in a cell, as we write them or as a logger prints a set or a list.
+
+    >>> parsed_labels("a b") == parsed_labels("a; b") == parsed_labels("frozenset({'a', 'b'})")
+    True
+    """
+    text = cell.strip()
+    if collection := _COLLECTION.fullmatch(text):
+        text = "".join(collection.groups(""))
+    try:
+        return frozenset(map(_unquoted, _NAME.findall(text)))
+    except (SyntaxError, ValueError):
+        raise PRMGymError(f"the labels {cell!r} have a broken quote") from None
+
+
+def _unquoted(name: str) -> str:
+    if name[0] == "'":
+        # Spreadsheets mark text that looks like a formula with one apostrophe before it.
+        if re.fullmatch(r"'[=+@-][^']*", name):
+            return name[1:]
+        with warnings.catch_warnings(action="ignore"):
+            return str(ast.literal_eval(name))
+    return json.loads(name) if name[0] == '"' else name
+
+
+def parsed_reward(cell: str, separator: str) -> float:
+    """A number with a decimal point or comma, in a file whose cells `separator` sets apart.
+
+    >>> parsed_reward("-0,01", ";"), parsed_reward("1e3", ",")
+    (-0.01, 1000.0)
+    """
+    text = cell.strip().replace("\N{MINUS SIGN}", "-")
+    if separator != ";" and _THOUSANDS.fullmatch(text):
+        whole, fraction = text.replace(",", ""), text.replace(",", ".")
+        raise PRMGymError(f"the reward {text!r} is ambiguous: write {whole} or {fraction}")
+    try:
+        if math.isfinite(reward := float(text.replace(",", "."))):
+            return reward
+    except ValueError:
+        pass
+    raise PRMGymError(f"the reward must be a finite number such as -0.5, not {cell!r}")
+
+
+def parsed_ending(cell: str) -> bool:
+    """Whether a step terminated its episode.
+
+    >>> [parsed_ending(cell) for cell in ("TRUE", "1.0", "no")]
+    [True, True, False]
+    """
+    word = re.sub(r"[.,]0+$", "", cell.strip().lower())
+    if word not in TRUE and word not in FALSE:
+        raise PRMGymError(f"terminated must be 1 or 0 (or true or false), not {cell!r}")
+    return word in TRUE
