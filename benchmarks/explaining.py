@@ -20,7 +20,17 @@ import gymnasium as gym
 import numpy as np
 
 from benchmarks.learning_judge import fault_on_letters
-from prm_gym import PRM, Edge, Planner, PRMWrapper, Traces, explain_policy, learn_from_traces
+from prm_gym import (
+    PRM,
+    Edge,
+    NoveltyBonus,
+    Planner,
+    PRMWrapper,
+    Traces,
+    explain_policy,
+    learn_from_traces,
+)
+from prm_gym.agents.presets import PRESETS
 
 WATCHED = ["coffee", "office", "decoration"]
 NAMES = ["a", "b", "c", "d", "mail", *WATCHED]
@@ -120,18 +130,27 @@ def figure() -> dict:
     return {name: _figure_from(env, policy, range(5)) for name, policy in policies.items()}
 
 
-def ppo() -> dict:
-    """Figure 2 from PPO, trained on the belief for 150,000 steps."""
+def _believing_office() -> gym.Env:
+    return PRMWrapper(gym.make("ProbOffice-v0"), observe="belief")
+
+
+def _trained_on_belief(seed: int):
     import torch
-
-    from prm_gym.agents.training import train
-
-    def make() -> gym.Env:
-        return PRMWrapper(gym.make("ProbOffice-v0"), observe="belief")
+    from stable_baselines3 import PPO
+    from stable_baselines3.common.vec_env import DummyVecEnv
 
     torch.set_num_threads(1)
-    models = {seed: train(make, "ppo", steps=150_000, seed=seed).model for seed in range(3)}
-    return {f"seed {seed}": _figure_from(make(), model, [seed]) for seed, model in models.items()}
+    preset, counts = PRESETS["ppo"], {}
+    envs = DummyVecEnv([lambda: NoveltyBonus(_believing_office(), counts=counts)] * preset.envs)
+    return PPO("MlpPolicy", envs, seed=seed, **preset.settings).learn(150_000)
+
+
+def ppo() -> dict:
+    """Figure 2 from PPO, trained on the belief for 150,000 steps."""
+    return {
+        f"seed {seed}": _figure_from(_believing_office(), _trained_on_belief(seed), [seed])
+        for seed in range(3)
+    }
 
 
 def _first_correct(task: PRM, letters: list, learners: dict, most: int) -> dict:

@@ -129,9 +129,10 @@ def _as_trained(env: gym.Env, machine: Path | None, model: Any) -> gym.Env:
 
 
 def _fits(env: gym.Env, model: Any) -> bool:
-    from stable_baselines3.common.vec_env import DummyVecEnv
-
-    # SB3 turns images channel first as it wraps an env, and saves the space that results.
-    wrapped = model._wrap_env(DummyVecEnv([lambda: env]), monitor_wrapper=False)
-    spaces = wrapped.observation_space, wrapped.action_space
-    return bool(spaces == (model.observation_space, model.action_space))
+    # SB3 compares the spaces after it has turned images channel first, as it did in training.
+    model.n_envs, model.verbose = 1, 0
+    try:
+        model.set_env(env)
+    except ValueError:
+        return False
+    return True

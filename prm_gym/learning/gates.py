@@ -41,6 +41,12 @@ class Legs(NamedTuple):
         leg_of = (np.cumsum(chosen, dtype=np.int32) - 1)[self.leg_of[within]]
         return Legs(self.goal[chosen], self.ended[chosen], self.letters[within], leg_of)
 
+    def only_once(self, letters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct pairs of a leg and a letter in it that the mask marks, as two arrays."""
+        marked = letters[self.letters]
+        pairs = self.leg_of[marked].astype(np.int64) * len(letters) + self.letters[marked]
+        return np.divmod(np.unique(pairs), len(letters))
+
     def passes(self, letters: np.ndarray) -> np.ndarray:
         """By leg, how many of its steps have a letter that the mask marks."""
         return np.bincount(self.leg_of[letters[self.letters]], minlength=len(self.goal))
@@ -82,11 +88,10 @@ def _unavoidable(legs: Legs, free: np.ndarray) -> np.ndarray | None:
     """A mask of few letters, all `free`, of which each leg has one; None if there are none."""
     if not legs.passes(free).all():
         return None
-    pairs = np.unique(legs.leg_of.astype(np.int64) * len(free) + legs.letters)
-    leg_of, letter = np.divmod(pairs, len(free))
+    leg_of, letter = legs.only_once(free)
     chosen, order = np.zeros_like(free), []
     while (left := legs.passes(chosen) == 0).any():
-        order.append(np.argmax(np.bincount(letter[left[leg_of]], minlength=len(free)) * free))
+        order.append(np.argmax(np.bincount(letter[left[leg_of]], minlength=len(free))))
         chosen[order[-1]] = True
     for early in order:  # Later choices may have made an early one needless.
         chosen[early] = False
@@ -110,18 +115,27 @@ def _times(passes: np.ndarray) -> int:
 def progress_table(legs: Legs, alphabet: int) -> np.ndarray:
     """Successors by state and letter, for states that say how far each gate has been passed.
 
-    State 0 has passed none. Only the moves of legs that reached a gated goal leave a state.
+    State 0 has passed none. Only the moves of legs that reached a gated goal leave a state,
+    and dead ends, which lead to one more state.
     """
     gates = gates_of(legs, alphabet)
-    while gates:
-        table = _progress(legs.only(np.isin(legs.goal, [g.goal for g in gates])), gates, alphabet)
-        if len(table) <= MAX_PROGRESS:
-            return table
-        gates = gates[:-1]
-    return np.zeros((1, alphabet), dtype=np.int32)
+    while len(table := _progress(legs, gates, alphabet)) > MAX_PROGRESS:
+        gates.pop()
+    if not (dead := _dead_ends(legs, alphabet)).any():
+        return table
+    return np.vstack([np.where(dead, len(table), table), np.full(alphabet, len(table))])
+
+
+def _dead_ends(legs: Legs, alphabet: int) -> np.ndarray:
+    """A mask of the letters after which no goal was reached, too often for chance."""
+    reached = legs.goal >= 0
+    dead = np.bincount(legs.letters[reached[legs.leg_of]], minlength=alphabet) == 0
+    failures = np.bincount(legs.only_once(dead)[1], minlength=alphabet)
+    return dead & ((1 - reached.mean()) ** failures < CHANCE)
 
 
 def _progress(legs: Legs, gates: list[Gate], alphabet: int) -> np.ndarray:
+    legs = legs.only(np.isin(legs.goal, [gate.goal for gate in gates]))
     # Progress is one number, with a digit for each gate.
     before, after = np.zeros((2, len(legs.letters)), dtype=np.int64)
     for gate in gates:

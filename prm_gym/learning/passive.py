@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 from numbers import Integral
 from os import PathLike
@@ -25,6 +26,7 @@ from prm_gym.planning.protocols import Policy
 from prm_gym.wrappers.label import declared_propositions
 
 MAX_COPIES = 128
+MAX_BATCH_VALUES = 200_000
 SAMPLE_STEPS = 50_000
 
 
@@ -164,4 +166,8 @@ def _copies_for(env: gym.Env, policy: Policy) -> int:
         copy.deepcopy(env)
     except Exception:  # An env that holds a socket or a simulator can refuse in any way.
         return 1
-    return MAX_COPIES
+    # Each copy keeps its episode's observations, which for images soon fill the memory.
+    space = env.observation_space
+    parts = space.values() if isinstance(space, gym.spaces.Dict) else [space]
+    size = sum(math.prod(part.shape or ()) for part in parts)
+    return min(MAX_COPIES, 1 + MAX_BATCH_VALUES // size)

@@ -6,11 +6,13 @@ without coffee. So a state is split wherever its parts were never seen to do the
 
 An *event* is a step that changes the state, ends the episode or pays something unusual. A *leg*
 is the stretch of an episode up to and including its next event, and so lies in one state.
-Two things are undone:
+Three things are undone:
 
 - Ways into a state stay merged only if the legs that follow them end in the same events.
 - A *gate* is a letter that seems to do nothing, or a choice of such letters, without which some
   event never happened. A state is multiplied by the gates that the leg has passed.
+- A *dead end* is a letter that seems to do nothing, but after which no leg reached a goal. It
+  leads to a state of its own.
 """
 
 from __future__ import annotations

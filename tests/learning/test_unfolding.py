@@ -73,6 +73,11 @@ CASES = {
         {"h!": 2000, "ah!": 2000, "aco1!": 4},
         {"0 c 1", "0 h end", "1 o end"},
     ),
+    "a letter after which nothing was paid": (
+        {"co1!": 80, "cx..": 10, "cxh!": 10},
+        {"0 c 1", "1 o end", "1 x 2", "2 h end"},
+    ),
+    "unless that may be chance": ({"co1!": 50, "c..": 50, "cx..": 2}, {"0 c 1", "1 o end"}),
     "a second try": (
         {"c.o1!": 70, "c.o.c.o2!": 30},
         {"0 c 1", "1 o end", "1 o 2", "2 c 3", "3 o end"},
