@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from prm_gym.learning.hypothesis import UNKNOWN
-from prm_gym.learning.short_guards import short_guard
 from prm_gym.learning.statistics import Counts, interval
 from prm_gym.machine.edges import Edge
 from prm_gym.machine.guards import written
 from prm_gym.machine.labels import Labels
 from prm_gym.machine.prm import PRM
+from prm_gym.machine.short_guards import short_guard
 
 END = "end"
 FAILURE = "unknown"
