@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import NamedTuple
 from unittest import mock
 
-from aalpy import SUL, RandomWordEqOracle, run_stochastic_Lstar
+from aalpy import SUL, RandomWalkEqOracle, run_stochastic_Lstar
 from aalpy.learning_algs.stochastic.SamplingBasedObservationTable import (
     SamplingBasedObservationTable as Table,
 )
@@ -21,6 +21,7 @@ from prm_gym import PRM, Edge, learn_machine
 
 NEVER = float("inf")
 ENDED = "ended"
+WALKS = 2_000, True, 0.05
 
 
 class Cost(NamedTuple):
@@ -100,7 +101,7 @@ def aalpy(env: LetterEnv, seed: int, max_steps: int, max_seconds: float) -> Cost
         run_stochastic_Lstar(
             inputs,
             system,
-            RandomWordEqOracle(inputs, system, num_walks=100, min_walk_len=3, max_walk_len=12),
+            RandomWalkEqOracle(inputs, system, *WALKS),
             automaton_type="smm",
             strategy="chi2",
             cex_processing="longest_prefix",

@@ -81,7 +81,7 @@ def random_task(seed: int, family: str | None = None) -> PRM:
     edges = chosen(random.sample(GOALS, len(GOALS)), random.choice([0.5, 0.7, 0.8, 0.9]), random)
     states = list(dict.fromkeys(edge.source for edge in edges))
     edges = [Edge(state, HAZARD, "end") for state in states] + edges
-    if random.random() < 0.2 and chosen is not _deadline:
+    if random.random() < 0.2 and all(edge.when != "true" for edge in edges):
         edges += [Edge(s, f"not ({' or '.join(GOALS)})", s, -0.01) for s in states]
     return PRM(edges, states[0], terminal=["end"])
 

@@ -20,9 +20,14 @@ from prm_gym.machine.labels import Labels
 LEVEL = 0.002
 """The most often that a right machine fails."""
 
-MAX_SAMPLES = 200_000
+MAX_SAMPLES = 300_000
 MAX_LETTERS = 32
 MEMORY = 16
+FADING = {
+    "the last few random outcomes": 0.45,
+    "the last several random outcomes": 0.65,
+    "the last dozen random outcomes": 0.85,
+}
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,7 @@ class Audit:
     """The verdict on a machine's random edges.
 
     Attributes:
-        p_value: The smallest of all tests, times their number.
+        p_value: The smallest of all tests, with Bonferroni's correction.
         clue: What in the past predicted the outcomes best, or None if nothing was random.
         samples: The steps on random edges that were tested.
     """
@@ -59,45 +64,51 @@ def audit(counts: Counts) -> Audit:
     """Test the steps on each edge with several outcomes, one edge at a time and all together."""
     traces, states = counts.traces, counts.states()
     random = counts.mixed[:, traces.letter_of][states, traces.steps] & (states != UNKNOWN)
-    steps = np.flatnonzero(random)[:MAX_SAMPLES]
+    steps = np.flatnonzero(random)[-MAX_SAMPLES:]
     if not len(steps):
         return Audit()
     symbols = traces.steps[steps]
     pairs = states[steps].astype(np.int64) * len(traces.letters) + traces.letter_of[symbols]
     edges = np.unique(pairs, return_inverse=True)[1]
-    rank = np.argsort(np.lexsort((traces.terminates, [s.reward for s in traces.symbols])))
-    residuals = _centred(_ranks_within(rank[symbols], edges), edges)
-    spread = np.sqrt(np.bincount(edges, residuals**2) / np.bincount(edges))
-    residuals /= np.maximum(spread, 1e-9)[edges]
-    scores = {
-        clue: _largest_score(residuals, _centred(values, edges), edges)
-        for clue, values in _clues(counts, steps, residuals)
+    rank = np.argsort(np.lexsort((traces.terminates, [s.reward for s in traces.symbols])))[symbols]
+    residuals = _standardised(rank, edges)
+    outcomes = _standardised(rank, np.unique(traces.letter_of[symbols], return_inverse=True)[1])
+    clues = {
+        clue: _scores(residuals, _centred(values, edges), edges)
+        for clue, values in _clues(counts, steps, outcomes)
     }
-    clue = max(scores, key=scores.__getitem__)
-    tests = len(scores) * (edges.max() + 2)
-    return Audit(min(1.0, float(tests * erfc(scores[clue] / sqrt(2)))), clue, len(steps))
+    p_values = {}
+    for clue, scores in clues.items():
+        p_values[clue] = erfc(scores.max() / sqrt(2)) * len(scores) * len(clues)
+        if clue in FADING:  # The likeliest suspects get half of the level to themselves.
+            p_values[clue] = min(p_values[clue], erfc(scores[-1] / sqrt(2)) * len(FADING))
+    clue = min(p_values, key=p_values.__getitem__)
+    return Audit(min(1.0, 2 * p_values[clue]), clue, len(steps))
 
 
-def _ranks_within(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """Each value's rank among the distinct ones of its edge, plus a constant for the edge."""
-    return np.unique(edges * (values.max() + 1) + values, return_inverse=True)[1].astype(float)
+def _standardised(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Each value's rank among the distinct ones of its group, scaled to mean 0 and variance 1."""
+    ranks = np.unique(groups * (values.max() + 1) + values, return_inverse=True)[1]
+    centred = _centred(ranks.astype(float), groups)
+    spread = np.sqrt(np.bincount(groups, centred**2) / np.bincount(groups))
+    return centred / np.maximum(spread, 1e-9)[groups]
 
 
 def _centred(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
     return values - (np.bincount(edges, values) / np.bincount(edges))[edges]
 
 
-def _largest_score(residuals: np.ndarray, clue: np.ndarray, edges: np.ndarray) -> float:
-    """The largest z-score of the covariance, on one edge or on all."""
+def _scores(residuals: np.ndarray, clue: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """The size of the covariance's z-score on each edge, and last on all together."""
     products = residuals * clue
     sums = [np.bincount(edges, terms) for terms in (products, products**2, clue**2)]
     total, seen, expected = (np.append(by_edge, by_edge.sum()) for by_edge in sums)
     # With rare outcomes either estimate of the variance can be far too small, but not both.
-    return float(np.max(np.abs(total) / np.sqrt(np.maximum(seen, expected) + 1e-9)))
+    return np.abs(total) / np.sqrt(np.maximum(seen, expected) + 1e-9)
 
 
 def _clues(
-    counts: Counts, steps: np.ndarray, residuals: np.ndarray
+    counts: Counts, steps: np.ndarray, outcomes: np.ndarray
 ) -> Iterator[tuple[str, np.ndarray]]:
     """Numbers that were known before each of the steps."""
     traces = counts.traces
@@ -105,11 +116,12 @@ def _clues(
     starts = traces.starts[episodes]
     earlier = np.zeros((MEMORY, len(steps)))
     for lag in range(1, MEMORY + 1):
-        earlier[lag - 1, lag:] = residuals[:-lag] * (episodes[lag:] == episodes[:-lag])
+        earlier[lag - 1, lag:] = outcomes[:-lag] * (episodes[lag:] == episodes[:-lag])
     for lag, name in enumerate(["last", "last but one", "last but two"]):
         yield f"the {name} random outcome", earlier[lag]
-    yield "the latest random outcomes", 0.7 ** np.arange(MEMORY) @ earlier
-    yield "earlier random outcomes", earlier.sum(axis=0)
+    # The belief about a hidden state is close to a fading sum of what it has paid.
+    for name, fading in FADING.items():
+        yield name, fading ** np.arange(MEMORY) @ earlier
     yield "the time since the episode began", np.log1p(steps - starts)
     yield "the time since the run began", episodes.astype(float)
     letters = traces.letter_of[traces.steps[: steps[-1]]]

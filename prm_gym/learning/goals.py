@@ -70,8 +70,8 @@ def plan(
     """
     shape = len(goal.prizes), (len(model.first) - 1) // model.actions
     policy, values = np.full(shape, -1, dtype=np.int32), np.zeros(shape)
-    outcomes = np.argsort(goal.letter_of, kind="stable")
-    bounds = np.searchsorted(goal.letter_of[outcomes], np.arange(goal.prizes.shape[1] + 1))
+    outcomes = goal.letter_of.argsort(kind="stable")
+    bounds = goal.letter_of[outcomes].searchsorted(np.arange(goal.prizes.shape[1] + 1))
     worth = np.ones(shape[1]) if worth is None else worth
     machine = goal.successors, goal.chances, goal.prizes, outcomes, bounds
     _iterate(*model, *machine, worth, policy, values)

@@ -77,10 +77,10 @@ class Counts:
         An edge that seems sure needs enough to show an outcome as rare as the tolerance.
         The others share the `RISK`, and each is taken to be a little noisier than it seems.
         """
-        sure = math.log(RISK) / math.log1p(-tolerance)
+        sure = math.log(1 - CONFIDENCE) / math.log1p(-tolerance)
         free = np.sum(self.by_edge(self.outcomes > 0)[self.mixed] - 1)
         z = -NormalDist().inv_cdf(RISK / 4 / max(free, 1))
-        from_even = np.maximum(np.abs(self.probabilities - 0.5) - tolerance, 0)
+        from_even = np.maximum(np.abs(self.probabilities - 0.5) - tolerance / 2, 0)
         variance = self.by_edge((0.25 - from_even**2) * (self.outcomes > 0), np.maximum)
         return np.ceil(np.maximum(sure, self.mixed * variance * (z / tolerance) ** 2))
 

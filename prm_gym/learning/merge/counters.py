@@ -6,6 +6,7 @@ that look random, the structure is multiplied by the counter, and polishing trim
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -21,44 +22,60 @@ COST_PER_EDGE = 1.5
 MIN_GAIN = 3.0
 
 
-def kinds_of_step(traces: Traces) -> np.ndarray:
-    """Masks over symbols: for each proposition, letter and outcome that lets episodes go on."""
+class Counters(NamedTuple):
+    """Some counters with one reset.
+
+    Attributes:
+        reset: By state and symbol, whether the step sets the count to 0.
+        start: The count at an episode's start.
+        ticks: For each counter, the symbols that it counts.
+    """
+
+    reset: np.ndarray
+    start: int
+    ticks: np.ndarray
+
+
+def _counters(table: np.ndarray, traces: Traces) -> list[Counters]:
+    """The counters to weigh. A kind of step is a proposition, a letter or one of its outcomes."""
     symbols = traces.symbols
     names = sorted({name for letter in traces.letters for name in letter})
     masks = [[name in symbol.labels for symbol in symbols] for name in names]
     masks += [[symbol.labels == letter for symbol in symbols] for letter in traces.letters]
     masks += np.eye(len(symbols), dtype=bool).tolist()
-    distinct = dict.fromkeys(
-        map(tuple, (np.array(masks, dtype=bool) & ~traces.terminates).tolist())
-    )
-    kinds = np.array([mask for mask in distinct if any(mask)], dtype=bool)
-    return kinds.reshape(len(kinds), len(symbols))[:MAX_KINDS]
+    going_on = (np.array(masks, dtype=bool) & ~traces.terminates).tolist()
+    kinds = dict.fromkeys(tuple(mask) for mask in going_on if any(mask))
+    by_label = sum(list(kind) in going_on[: -len(symbols)] for kind in kinds)
+    ticks = np.array([[True] * len(symbols), *kinds][: 1 + MAX_KINDS])
+    changes_state = table != np.arange(len(table))[:, None]
+    counters = [Counters(np.zeros_like(changes_state), 0, ticks), Counters(changes_state, 0, ticks)]
+    for place, kind in enumerate(ticks[1:]):
+        # Until its first reset, such a counter stands at "long ago".
+        counted = ticks[: 1 + by_label * (place < by_label)]
+        counters.append(Counters(np.tile(kind, (len(table), 1)), MAX_COUNT, counted))
+    return counters
 
 
 def refinements(
-    parsed: Parse, kinds: np.ndarray, tree: PrefixTree, alphabet: Alphabet
+    parsed: Parse, traces: Traces, tree: PrefixTree, alphabet: Alphabet
 ) -> Iterator[np.ndarray]:
     """The products of a structure with the counters that promise most, best first."""
     in_letter = alphabet.letter_of[:, None] == np.arange(len(alphabet.unanimous))
     mixed = np.argwhere(np.sign(parsed.counts) @ in_letter > 1).copy()
     if not len(mixed):
         return
-    shape = parsed.table.shape
-    ticks = np.concatenate([np.ones((1, shape[1]), dtype=bool), kinds])
-    # Until its first reset, a counter that a kind of step resets stands at "long ago".
-    resets = [(np.broadcast_to(kind, shape).copy(), MAX_COUNT) for kind in kinds]
-    resets += [(np.zeros(shape, dtype=bool), 0), (parsed.table != np.arange(shape[0])[:, None], 0)]
-    gains = np.zeros((len(resets), len(ticks), MAX_COUNT + 1))
     values = np.zeros_like(parsed.states)
-    tallies = np.zeros((MAX_COUNT + 3, *shape), dtype=np.int64)
-    for (reset, start), gain in zip(resets, gains, strict=True):
-        values[0] = start
-        _weigh(reset, ticks, gain, mixed, values, tallies, parsed.states, *tree[:3], *alphabet[2:])
-    gains -= COST_PER_COUNT * np.arange(MAX_COUNT + 1)
-    best = gains.max(axis=2)
-    for index in np.argsort(-best, axis=None, kind="stable")[: np.sum(best > MIN_GAIN)]:
-        which, tick = divmod(index, len(ticks))
-        yield _product(parsed.table, *resets[which], ticks[tick], gains[which, tick].argmax())
+    tallies = np.zeros((MAX_COUNT + 3, *parsed.table.shape), dtype=np.int64)
+    promising = []
+    for reset, start, ticks in _counters(parsed.table, traces):
+        values[0], gains = start, np.zeros((len(ticks), MAX_COUNT + 1))
+        _weigh(reset, ticks, gains, mixed, values, tallies, parsed.states, *tree[:3], *alphabet[2:])
+        gains -= COST_PER_COUNT * np.arange(MAX_COUNT + 1)
+        for tick, gain, limit in zip(ticks, gains.max(axis=1), gains.argmax(axis=1), strict=True):
+            if gain > MIN_GAIN:
+                promising.append((gain, reset, start, tick, limit))
+    for _, *counter in sorted(promising, key=lambda entry: -entry[0]):
+        yield _product(parsed.table, *counter)
 
 
 def _product(

@@ -1,16 +1,28 @@
 """Queries that firm up the hypothesis: samples of each edge, and tests of each successor."""
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Generator, Hashable
 from random import Random
+from typing import Any
 
 import numpy as np
 
-from prm_gym.learning.merge.scripts import Aim, Board, Inquiry, Pursuit, Script, ScriptedQuery
+from prm_gym.learning.merge.scripts import (
+    Aim,
+    Board,
+    Inquiry,
+    Pursuit,
+    Script,
+    ScriptedQuery,
+    pausing,
+)
 
 MISSES = 12
 MAX_MISSES = 100
 CHAIN = 12
+DEAR = 6
+DETOUR_SHARE = 0.6
+PAUSE_SHARE = 0.15
 RETRIES = 5
 MAX_TESTS = 300
 
@@ -20,6 +32,7 @@ class Attempts:
 
     def __init__(self) -> None:
         self.hits: Counter[Hashable] = Counter()
+        self.replays: Counter[tuple[int, int]] = Counter()
         self._misses: Counter[Hashable] = Counter()
 
     def begin(self, demand: Hashable) -> None:
@@ -49,11 +62,12 @@ class Sampling(Inquiry):
     """
 
     def __init__(
-        self, board: Board, needed: np.ndarray | int, attempts: Attempts, random: Random
+        self, board: Board, needed: np.ndarray, attempts: Attempts, random: Random
     ) -> None:
         self.board, self.attempts, self.random = board, attempts, random
-        self._needed = np.zeros(board.counts.edges.shape) + needed * board.counts.edges.any(axis=0)
+        self._needed = needed * board.counts.edges.any(axis=0)
         self._level = 0.02
+        self._entries: dict[int, list[list[int]]] = {}
         self._targets: list[list[float]] = []
         self._behind: dict[tuple[int, int], None] = {}
         self._aim: Aim | None = None
@@ -74,17 +88,40 @@ class Sampling(Inquiry):
         self.attempts.begin(edge)
         if not self.attempts.hopeful(edge):
             self._drop(edge)
-        before = self.steps
-        if not (yield Pursuit(self.board.edge_aim(*edge), query.at)):
+        board, before = self.board, self.steps
+        achieved = board.counts.mixed[edge] and (yield from self._detour(edge, query))
+        if not (achieved or (yield Pursuit(board.edge_aim(*edge), query.at))):
             return
         self.attempts.hit(edge)
         # Short episodes show the structure best, but a long way here should pay off.
         for _ in range(CHAIN * (self.steps - before)):
             state, letter = edge = query.edge
-            if self.board.seen[state][letter] >= self._targets[state][letter]:
+            dear = board.counts.mixed[edge] and self.steps - before > DEAR
+            before = self.steps
+            if board.seen[state][letter] >= self._targets[state][letter]:
                 self._drop(edge)
-            if query.over or not self._behind or not (yield Pursuit(self._any(), query.at)):
+            if query.over or dear:
                 return
+            if not (self._behind and (yield Pursuit(self._any(), query.at))):
+                break
+        if board.probes:  # This tests the successors of all the edges just taken.
+            yield Pursuit(board.edge_aim(*self.random.choice(board.probes)), query.at)
+
+    def _detour(self, edge: tuple[int, int], query: ScriptedQuery) -> Generator[Any, bool, bool]:
+        """Vary the way to a random edge, to see if its chances are the same after each."""
+        board, draw = self.board, self.random.random()
+        if draw < DETOUR_SHARE and (ways_in := self._ways_in(edge[0])):
+            yield Pursuit(board.edge_aim(*self.random.choice(ways_in)), query.at)
+        if draw < PAUSE_SHARE and board.counts.edges[:, 0].any():
+            return (yield from pausing(board.edge_aim(*edge), query, self.random))
+        return False
+
+    def _ways_in(self, state: int) -> list[list[int]]:
+        if state not in self._entries:
+            counts = self.board.counts
+            enters = (counts.successors == state) & ~counts.traces.terminates
+            self._entries[state] = np.argwhere(counts.by_edge(counts.outcomes * enters)).tolist()
+        return self._entries[state]
 
     def _drop(self, edge: tuple[int, int]) -> None:
         self._behind.pop(edge, None)
@@ -103,22 +140,33 @@ class Separation(Inquiry):
 
     Args:
         board: The hypothesis.
-        rivals: Rows of (state, symbol, rival).
+        rivals: Rows of (state, symbol, rival). A rival that is the successor itself stands for
+            a state like it, but with other chances, that has not been found yet.
     """
 
     def __init__(
-        self, board: Board, rivals: np.ndarray, attempts: Attempts, random: Random
+        self, board: Board, rivals: list[list[int]], attempts: Attempts, random: Random
     ) -> None:
         self.board, self.attempts = board, attempts
-        self._doubts = list(map(tuple, rivals.tolist()))
+        self._doubts = list(map(tuple, rivals))
+        self._doubts = [doubt for doubt in self._doubts if self._can_test(*doubt)]
         random.shuffle(self._doubts)
         self._tests: Counter[tuple[int, ...]] = Counter()
-        self._aims: dict[tuple[int, ...], Aim] = {}
+        self._aims: dict[tuple[int, ...], tuple[Aim, Pursuit]] = {}
+
+    def _can_test(self, state: int, symbol: int, rival: int) -> bool:
+        return rival != self.board.successors[state][symbol] or self.board.counts.mixed[rival].any()
+
+    def _test(self, successor: int, rival: int) -> Pursuit:
+        board = self.board
+        if rival != successor:
+            return Pursuit(board.contrast_aim, successor * len(board.successors) + rival)
+        return Pursuit(board.edge_aim(rival, *np.flatnonzero(board.counts.mixed[rival])), rival)
 
     def _open(self, doubt: tuple[int, ...]) -> bool:
         hits = self.attempts.hits[doubt]
         # One test often rules out several rivals, which only the next round will see.
-        enough = hits >= MAX_TESTS or self._tests[doubt[:2]] >= 3 + hits // 2
+        enough = hits >= MAX_TESTS or 2 * self._tests[doubt[:2]] >= 4 + hits
         return not enough and self.attempts.hopeful(doubt)
 
     def pending(self) -> bool:
@@ -132,15 +180,15 @@ class Separation(Inquiry):
         board = self.board
         state, symbol, rival = doubt = self._doubts[-1]
         self.attempts.begin(doubt)
-        pair = board.successors[state][symbol] * len(board.successors) + rival
-        contrast = Pursuit(board.contrast_aim, pair)
         if doubt not in self._aims:
-            self._aims[doubt] = board.edge_aim(state, board.letter_of[symbol]).before(contrast)
+            test = self._test(board.successors[state][symbol], rival)
+            self._aims[doubt] = board.edge_aim(state, board.letter_of[symbol]).before(test), test
+        aim, test = self._aims[doubt]
         for _ in range(RETRIES):
-            if not (yield Pursuit(self._aims[doubt], query.at)):
+            if not (yield Pursuit(aim, query.at)):
                 return
             if query.symbol == symbol:
-                if (yield contrast):
+                if (yield test):
                     self.attempts.hit(doubt)
                     self._tests[state, symbol] += 1
                 return

@@ -7,20 +7,34 @@ from random import Random
 
 import numpy as np
 
+from prm_gym.learning.audit import audit
 from prm_gym.learning.hypothesis import Hypothesis
 from prm_gym.learning.merge.demands import Attempts, Sampling, Separation
 from prm_gym.learning.merge.fitting import Fit
+from prm_gym.learning.merge.replays import Replays
 from prm_gym.learning.merge.scripts import Board, Inquiry, ScriptedQuery
-from prm_gym.learning.merge.walks import Walks
+from prm_gym.learning.merge.walks import Patience, Walks
 from prm_gym.learning.queries import Query, Teacher
 from prm_gym.learning.recorder import OutOfSteps, Recorder
 from prm_gym.learning.statistics import Counts
+from prm_gym.machine.traces import TraceLog
 
-GROWTH = 0.25
 FIRST_ROUND = 100
+EARLY_ROUND = 1_500
+GROWTH = 0.22
+
 LEAD = 8.0
-WALK_SHARE = 0.5
-MOVES_PER_EDGE = 10
+"""The nats by which each successor must beat every rival in the end."""
+
+EARLY_LEAD = 2.0
+"""The same while walks go on, since they settle most doubts at no cost."""
+
+SUSPICION = 0.3
+LATE_WALK_SHARE = 0.15
+
+AMPLE = 5.0
+SUSPECT = 0.05
+TRIAL = 3.0
 
 
 @dataclass(frozen=True)
@@ -28,63 +42,136 @@ class Merge:
     """Learns by state merging and local search, pooling counts by the hypothesis's states.
 
     Args:
-        patience: How many moves of random walks must leave the structure as it is before the
-            run may stop. Raise it for rules that only long, exact words bring out.
+        patience: How many moves of random walks, at least, must add nothing to the structure
+            before the run may stop. Raise it for rules that only long, exact words bring out.
     """
 
-    patience: int = 1_500
+    patience: int = 1_000
 
     def rounds(
         self, recorder: Recorder, teacher: Teacher, tolerance: float, rng: np.random.Generator
     ) -> Generator[Hypothesis, None, str | None]:
         """See `Method.rounds`."""
         random = Random(int(rng.integers(2**63)))
-        hypothesis, letters = Hypothesis.trivial(), 0
-        attempts, calm_moves, calm_rounds = Attempts(), 0, 0
+        learner = _Learner(recorder, teacher, self.patience, tolerance, random)
+        try:
+            return (yield from learner.rounds())
+        except (OutOfSteps, KeyboardInterrupt):
+            recorder.flush()
+            yield learner.refit(thorough=True)
+            raise
+
+
+class _Learner:
+    """What one run carries from round to round.
+
+    Attributes:
+        calm_rounds: The rounds since the structure last grew.
+        cleared: Whether the structure has passed a trial.
+    """
+
+    def __init__(
+        self, recorder: Recorder, teacher: Teacher, patience: int, tolerance: float, random: Random
+    ) -> None:
+        self.recorder, self.teacher = recorder, teacher
+        self.tolerance, self.random = tolerance, random
+        self.hypothesis = Hypothesis.trivial()
+        self.patience = Patience(patience, recorder.steps)
+        self.attempts = Attempts()
+        self.calm_rounds = 0
+        self.cleared = False
+        self.board = Board(Counts.of(self.hypothesis, TraceLog().traces()), recorder.log)
+
+    def rounds(self) -> Generator[Hypothesis, None, str | None]:
+        """See `Method.rounds`."""
+        thorough = True
         while True:
-            traces = recorder.traces()
-            fit = Fit(traces, hypothesis)
-            yield (hypothesis := fit.hypothesis)
-            calm_rounds += 1
-            if fit.grown or len(traces.letters) > letters:
-                calm_moves, calm_rounds, letters = 0, 0, len(traces.letters)
-            if fit.changed or not calm_rounds:
-                attempts = Attempts()
-            board = Board(Counts.of(hypothesis, traces), recorder.log)
-            moves = self._moves_wanted(board.counts) - calm_moves
-            walks = Walks(board, moves, calm_rounds < 2, random)
-            # Effort spent on a structure that has only just changed is mostly lost.
-            needed = board.counts.samples_needed(tolerance) if calm_rounds else 2
-            rivals = fit.rivals(LEAD) if calm_rounds else np.zeros((0, 3))
-            demands = (
-                Sampling(board, needed, attempts, random),
-                Separation(board, rivals, attempts, random),
-            )
-            if not any(inquiry.pending() for inquiry in (walks, *demands)):
+            yield self.refit(thorough)
+            inquiries = self.inquiries()
+            finished = not any(inquiry.pending() for inquiry in inquiries)
+            if finished and (self.fit.changed or not thorough):
+                thorough = True
+            elif (finished or self._has_ample_data()) and self._suspect():
+                if self._fails_trial():
+                    tried = self.hypothesis
+                    self.refit(thorough=True)
+                    if self._suspect():
+                        yield tried
+                        return "more data did not explain the rewards"
+            elif finished:
                 return None
-            attempts.forgive()
-            try:
-                teacher.answer(_queries(recorder, walks, *demands))
-            except (OutOfSteps, KeyboardInterrupt):
-                recorder.flush()
-                yield Fit(recorder.traces(), hypothesis).hypothesis
-                raise
-            calm_moves += walks.moves
+            else:
+                thorough = self.calm_rounds % 3 == 0
+                self.teacher.answer(self.queries(*inquiries))
 
-    def _moves_wanted(self, counts: Counts) -> int:
-        # A rule that has not shown itself at all may well be one that is hard to stumble on.
-        nothing_found = len(counts.successors) == 1
-        return self.patience * (4 if nothing_found else 1) + MOVES_PER_EDGE * counts.edges.size
+    def refit(self, thorough: bool) -> Hypothesis:
+        """Fit the traces so far, and forget what was known of a structure that has changed."""
+        traces, earlier = self.recorder.traces(), self.board
+        self.fit = Fit(traces, self.hypothesis, thorough)
+        self.hypothesis = self.fit.hypothesis
+        self.board = Board(Counts.of(self.hypothesis, traces), self.recorder.log)
+        if self.fit.grown or len(traces.letters) > len(earlier.letters):
+            self.calm_rounds, self.patience = 0, Patience(self.patience.least, len(traces.steps))
+        else:
+            self.calm_rounds += 1
+            self.board.inherit(earlier)
+        if self.fit.changed or not self.calm_rounds:
+            self.attempts, self.cleared = Attempts(), False
+        return self.hypothesis
+
+    def _has_ample_data(self) -> bool:
+        """Whether the random edges have far more samples than their probabilities need."""
+        samples = self.board.counts.edges[self.board.counts.mixed]
+        return len(samples) > 0 and samples.mean() * self.tolerance**2 > AMPLE
+
+    def _suspect(self) -> bool:
+        return not self.cleared and audit(self.board.counts).p_value < SUSPECT
+
+    def _fails_trial(self) -> bool:
+        """Hold the structure still, take its random edges many times more, and audit it.
+
+        A structure that is free to grow bends to a hidden state nearly as fast as the audit
+        can find it out, and never stops growing.
+        """
+        counts = self.board.counts
+        needed = TRIAL * counts.edges * counts.mixed
+        sampling = Sampling(self.board, needed, Attempts(), self.random)
+        self.teacher.answer(ScriptedQuery(sampling) for _ in iter(sampling.pending, False))
+        self.cleared = audit(Counts.of(self.hypothesis, self.recorder.traces())).passed
+        return not self.cleared
+
+    def inquiries(self) -> tuple[Walks, Sampling, Separation]:
+        """This round's sources of queries."""
+        board, attempts, random = self.board, self.attempts, self.random
+        replays = Replays(board, attempts.replays, random)
+        walks = Walks(board, replays, self.patience, self.calm_rounds < 2, random)
+        if self.calm_rounds:
+            needed = _samples_needed(board.counts, self.tolerance)
+            lead = EARLY_LEAD if self.patience.lasts(board.counts) else LEAD
+            doubts = [*self.fit.rivals(lead).tolist(), *self.fit.suspects(SUSPICION).tolist()]
+        else:  # Effort spent on a structure that has only just grown is mostly lost.
+            needed, doubts = np.full(board.counts.edges.shape, 2), []
+        sampling = Sampling(board, needed, attempts, random)
+        return walks, sampling, Separation(board, doubts, attempts, random)
+
+    def queries(self, walks: Walks, *demands: Inquiry) -> Iterator[Query]:
+        """One round's queries. The inquiries share its steps; walks go on while any other does."""
+        self.attempts.forgive()
+        steps = len(walks.board.counts.traces.steps)
+        early = min(steps // 2, EARLY_ROUND) if self.calm_rounds < 2 else 0
+        quota = max(FIRST_ROUND, early, int(GROWTH * steps))
+        last_step = self.recorder.steps + quota
+        for _ in range(10 * quota):  # A teacher may turn queries down without a step.
+            pending, walking = [demand for demand in demands if demand.pending()], walks.pending()
+            if self.recorder.steps >= last_step or not (pending or walking):
+                return
+            demand = min(pending, key=attrgetter("steps"), default=None)
+            share = 1 if walking else LATE_WALK_SHARE
+            yield ScriptedQuery(demand if demand and share * demand.steps <= walks.steps else walks)
 
 
-def _queries(recorder: Recorder, walks: Walks, *demands: Inquiry) -> Iterator[Query]:
-    """One round's queries. The inquiries share its steps; walks go on while any other does."""
-    quota = max(FIRST_ROUND, int(GROWTH * len(walks.board.counts.traces.steps)))
-    last_step = recorder.steps + quota
-    for _ in range(10 * quota):  # A teacher may turn queries down without a step.
-        pending = [demand for demand in demands if demand.pending()]
-        if recorder.steps >= last_step or not (pending or walks.pending()):
-            return
-        demand = min(pending, key=attrgetter("steps"), default=None)
-        share = WALK_SHARE if walks.pending() else WALK_SHARE / 3
-        yield ScriptedQuery(demand if demand and share * demand.steps <= walks.steps else walks)
+def _samples_needed(counts: Counts, tolerance: float) -> np.ndarray:
+    """Half as many again of sure edges that stay: they cost a step or two, not an episode."""
+    stays = counts.successors == np.arange(len(counts.successors))[:, None]
+    cheap = counts.by_edge((counts.probabilities == 1) & stays & ~counts.traces.terminates) > 0
+    return counts.samples_needed(tolerance) * np.where(cheap, 1.5, 1)

@@ -19,23 +19,30 @@ MERGE = 1  # The target takes the state's place.
 SPLIT = 2  # After the symbol, the state goes to a copy of its successor...
 LASTING_SPLIT = 3  # ...which also stays wherever the successor stays.
 
-GIVE_UP = 20.0
+GIVE_UP = 14.0
 """A change is dropped once it has lost this many nats, plus twice what it has won."""
+
+HOPE = 2.0
+"""How many more sweeps like its last a structure is given to catch up with a rival."""
 
 MAX_SWEEPS = 100
 EPSILON = 1e-6
 
 
-def polished(table: np.ndarray, tree: PrefixTree, alphabet: Alphabet, max_states: int) -> Parse:
-    """Make changes to a structure until none improves its score."""
-    best = tidied(parse(table, tree, alphabet), tree, alphabet)
+def polished(
+    start: Parse, tree: PrefixTree, alphabet: Alphabet, max_states: int, rival: float = -math.inf
+) -> Parse:
+    """Make changes until none improves the score, or the `rival` score is out of reach."""
+    best = start
     for _ in range(MAX_SWEEPS):
-        better = _improved(best, simplifications(best, alphabet), tree, alphabet)
+        better = _improved(best, _simplifications(best, alphabet), tree, alphabet)
         if better is best and len(best.table) < max_states:
-            better = _improved(best, _splits(best, alphabet), tree, alphabet)
+            better = _improved(best, splits(best, alphabet), tree, alphabet)
         if better is best:
             break
-        best = tidied(better, tree, alphabet)
+        gain, best = better.score - best.score, tidied(better, tree, alphabet)
+        if best.score + HOPE * (gain + GIVE_UP) < rival:
+            break
     return best
 
 
@@ -46,7 +53,7 @@ def redirections(parsed: Parse, alphabet: Alphabet) -> np.ndarray:
     return _changes(REDIRECT, *np.nonzero(used[:, :, None] & others))
 
 
-def simplifications(parsed: Parse, alphabet: Alphabet) -> np.ndarray:
+def _simplifications(parsed: Parse, alphabet: Alphabet) -> np.ndarray:
     """Every merge and redirection."""
     pairs = ~np.eye(len(parsed.table), dtype=bool)
     pairs[0] = False
@@ -54,7 +61,8 @@ def simplifications(parsed: Parse, alphabet: Alphabet) -> np.ndarray:
     return np.concatenate([_changes(MERGE, states, 0, targets), redirections(parsed, alphabet)])
 
 
-def _splits(parsed: Parse, alphabet: Alphabet) -> np.ndarray:
+def splits(parsed: Parse, alphabet: Alphabet) -> np.ndarray:
+    """Every split of a state behind one successor that the data use."""
     states, symbols = np.nonzero((parsed.counts > 0) & ~alphabet.terminates)
     targets = parsed.table[states, symbols]
     return np.concatenate([_changes(k, states, symbols, targets) for k in (SPLIT, LASTING_SPLIT)])

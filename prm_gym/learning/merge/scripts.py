@@ -7,7 +7,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from random import Random
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +21,11 @@ from prm_gym.machine.traces import TraceLog
 UNTRIED_CHANCE = 0.5
 """How far a plan trusts an edge that was never seen to leave the state as it is."""
 
+TRUST = 0.8
+"""How far a plan trusts any labelled step. A route past a letter would hide what it does."""
+
 MIN_CONTRAST = 0.01
+MEAN_PAUSE = 8
 
 
 class Aim:
@@ -40,14 +45,33 @@ class Aim:
 
 
 class Pursuit(NamedTuple):
-    """A request to win one of an aim's prizes, starting in one of its states."""
+    """A request to win one of an aim's prizes, from one of its states, within some steps."""
 
     aim: Aim
     state: int
+    steps: int = PATIENCE
 
 
 Script = Generator[Labels | Pursuit, bool, None]
 """Yields letters and pursuits, and is told of each whether it was achieved."""
+
+
+def idling(labels: Labels, mean: float, random: Random) -> Script:
+    """Ask for one letter again and again, on average `mean` times."""
+    for _ in range(round(mean * random.expovariate(1))):
+        yield labels
+
+
+def pausing(aim: Aim, query: ScriptedQuery, random: Random) -> Generator[Any, bool, bool]:
+    """Set out for an aim and stand still on the way, in case the rule has a clock.
+
+    Returns:
+        Whether the aim was met before the pause.
+    """
+    if (yield Pursuit(aim, query.at, steps=1 + int(MEAN_PAUSE * random.expovariate(1)))):
+        return True
+    yield from idling(query.board.letters[query.edge[1]], MEAN_PAUSE, random)
+    return False
 
 
 class Board:
@@ -64,7 +88,23 @@ class Board:
         self.letter_of: list[int] = counts.traces.letter_of.tolist()
         self.successors: list[list[int]] = counts.successors.tolist()
         self.seen: list[list[float]] = counts.edges.tolist()
-        self._edge_aims: dict[tuple[int, int], Aim] = {}
+        self._edge_aims: dict[tuple[int, tuple[int, ...]], Aim] = {}
+
+    def inherit(self, earlier: Board) -> None:
+        """Keep an earlier board's aims, and so the plans for them, if only counts have grown."""
+        ours, theirs = self.counts, earlier.counts
+        if np.array_equal(ours.successors, theirs.successors) and np.array_equal(
+            ours.outcomes > 0, theirs.outcomes > 0
+        ):
+            self._edge_aims = earlier._edge_aims
+
+    @cached_property
+    def probes(self) -> list[list[int]]:
+        """The edges on which a wrong state would show: they pay, or do what few states do."""
+        counts, shares = self.counts, self.counts.probabilities
+        usual = 2 * np.count_nonzero(shares == 1, axis=0) > len(shares)
+        pays = np.array([s.reward != 0 and bool(s.labels) for s in counts.traces.symbols], bool)
+        return np.argwhere(counts.by_edge(shares * (~usual | pays))).tolist()
 
     @cached_property
     def _chances(self) -> np.ndarray:
@@ -73,7 +113,8 @@ class Board:
         anywhere = totals / np.maximum(counts.by_edge(totals)[:, traces.letter_of], 1)
         guess = anywhere * np.where(traces.letter_of > 0, UNTRIED_CHANCE, 1)
         known = counts.edges[:, traces.letter_of] > 0
-        return np.where(known, counts.probabilities, guess) * ~traces.terminates
+        trust = np.where(traces.letter_of > 0, TRUST, 1) * ~traces.terminates
+        return np.where(known, counts.probabilities, guess) * trust
 
     @cached_property
     def _letter_model(self) -> MoveModel:
@@ -96,13 +137,25 @@ class Board:
         goal = Goal(self.counts.successors, self._chances, self.counts.traces.letter_of, prizes)
         return Aim(goal, self._letter_model)
 
-    def edge_aim(self, state: int, letter: int) -> Aim:
-        """The aim of taking one edge."""
-        if (state, letter) not in self._edge_aims:
+    def edge_aim(self, state: int, *letters: int) -> Aim:
+        """The aim of taking any of some letters in one state."""
+        if (state, letters) not in self._edge_aims:
             prizes = np.zeros(self.counts.edges.shape)
-            prizes[state, letter] = 1
-            self._edge_aims[state, letter] = self.aim(prizes)
-        return self._edge_aims[state, letter]
+            prizes[state, letters] = 1
+            self._edge_aims[state, letters] = self.aim(prizes)
+        return self._edge_aims[state, letters]
+
+    def word_aim(self, word: np.ndarray) -> Aim:
+        """The aim of producing exactly these letters, unlabelled steps and all."""
+        traces, places = self.counts.traces, np.arange(len(word), dtype=np.int32)[:, None]
+        fits = (traces.letter_of == word[:, None]) & ~traces.terminates
+        # The last state is a dead end, for a step that breaks the word.
+        successors = np.vstack([np.where(fits, places + 1, len(word)), [len(word)] * fits.shape[1]])
+        chances = np.vstack([fits / np.maximum(fits.sum(axis=1, keepdims=True), 1), 0 * fits[0]])
+        prizes = np.zeros((len(word) + 1, len(self.letters)))
+        prizes[-2, word[-1]] = 1
+        goal = Goal(successors.astype(np.int32), chances, traces.letter_of, prizes)
+        return Aim(goal, self._letter_model)
 
     @cached_property
     def contrast_aim(self) -> Aim:
@@ -186,7 +239,7 @@ class ScriptedQuery(Query):
             achieved = aim.prizes[self.state][letter] > 0
             self.state = aim.successors[self.state][symbol]
             hopeless = aim.advice[self.state][self._last_letter] < 0
-        if achieved or hopeless or self.waited >= PATIENCE:
+        if achieved or hopeless or self.waited >= self._steps:
             self._advance(achieved)
 
     def skip(self) -> None:
@@ -194,11 +247,11 @@ class ScriptedQuery(Query):
         self._advance(False)
 
     def _advance(self, achieved: bool | None) -> None:
-        self.waited = 0
+        self.waited, self._steps = 0, PATIENCE
         try:
             request = self._script.send(achieved)  # type: ignore[arg-type]
             while type(request) is Pursuit:
-                self._aim, self.state = request
+                self._aim, self.state, self._steps = request
                 if self._aim.advice[self.state][self._last_letter] >= 0:
                     self.goal = self._aim.goal
                     return

@@ -4,111 +4,102 @@ from random import Random
 
 import numpy as np
 
-from prm_gym.learning.merge.scripts import Board, Inquiry, Pursuit, Script, ScriptedQuery
-from prm_gym.machine.labels import NO_LABELS, Labels
+from prm_gym.learning.merge.replays import Replays
+from prm_gym.learning.merge.scripts import (
+    Board,
+    Inquiry,
+    Pursuit,
+    Script,
+    ScriptedQuery,
+    idling,
+    pausing,
+)
+from prm_gym.learning.statistics import Counts
+from prm_gym.machine.labels import NO_LABELS
 
 LENGTHS = (0, 1, 2, 3, 3, 5, 8, 8, 30)
 SHORT_LENGTHS = (1, 2, 3, 4, 5)
 MEAN_IDLES = (0, 0, 0, 0, 1, 4)
-DELETIONS = (0.0, 0.1, 0.25, 0.5)
-DAWDLING = (0.0, 0.0, 1.0)
-RARE = 30
-WITNESSES = 4
+REPLAY_SHARE = 0.4
+
+MOVES_PER_EDGE = 5
+STEPS_PER_MOVE = 25
+STRETCH = 5
+
+
+class Patience:
+    """How long walks have failed to add to the structure, and whether that is long enough.
+
+    Args:
+        least: The moves to make in any case. A move is a request of a walk that was met.
+        since: The number of steps in the traces when the structure last grew.
+    """
+
+    def __init__(self, least: int, since: int) -> None:
+        self.least, self.since = least, since
+        self.moves = 0
+
+    def lasts(self, counts: Counts) -> bool:
+        """Whether to walk on. It takes longer if moves are cheap, or nothing has been found."""
+        cheap = len(counts.traces.steps) - self.since < STEPS_PER_MOVE * self.least
+        stretch = STRETCH if cheap or len(counts.successors) == 1 else 1
+        return self.moves < stretch * self.least + MOVES_PER_EDGE * counts.edges.size
 
 
 class Walks(Inquiry):
-    """Random words from each part of the hypothesis, and variations on rare episodes.
+    """Random words from each part of the hypothesis, mixed with replays of rare episodes.
 
     Args:
         board: The hypothesis.
-        wanted: How many moves to make.
+        replays: The rare episodes.
+        patience: Counts the moves, and says how many are wanted.
         short: Keep episodes short, as suits a structure that is still taking shape: state
             merging needs many episodes more than it needs many steps.
-
-    Attributes:
-        moves: How many requests of walks have been met.
+        random: The source of all choices.
     """
 
-    def __init__(self, board: Board, wanted: int, short: bool, random: Random) -> None:
-        self.board, self.wanted, self.random = board, wanted, random
+    def __init__(
+        self, board: Board, replays: Replays, patience: Patience, short: bool, random: Random
+    ) -> None:
+        self.board, self.replays, self.patience, self.random = board, replays, patience, random
         self._lengths = SHORT_LENGTHS if short else LENGTHS
-        self.moves = 0
         counts, traces = board.counts, board.counts.traces
         goes_on = counts.by_edge(counts.outcomes * ~traces.terminates)
         self._starts = np.argwhere(goes_on).tolist()
-        self._letters = np.flatnonzero(counts.edges[:, 1:].any(axis=0)) + 1
-        self._idles = bool(counts.edges[:, 0].any())
+        self._letters = (np.flatnonzero(counts.edges[:, 1:].any(axis=0)) + 1).tolist() or [0]
+        self._can_idle = bool(counts.edges[:, 0].any())
         # Walks mostly avoid what has always ended the episode, or they would never be long.
         self._fatal = ((goes_on == 0) & ((counts.edges > 0) | ~goes_on.any(axis=0))).tolist()
-        # Edges on which states differ are where a wrong state would show.
-        shares = counts.probabilities
-        usual = np.median(shares, axis=0) == 1 if len(shares) > 2 else shares.min(axis=0) == 1
-        pays = np.array([s.reward != 0 and bool(s.labels) for s in traces.symbols], dtype=bool)
-        self._probes = np.argwhere(counts.by_edge(shares * (~usual | pays))).tolist()
-        self._witnesses = self._find_witnesses()
-
-    def _find_witnesses(self) -> list[list[tuple[int, Labels]]]:
-        """For a few outcomes that are rare on their edge, the shortest word that led to each.
-
-        Each letter comes with the number of unlabelled steps before it.
-        """
-        counts, traces = self.board.counts, self.board.counts.traces
-        rare = (counts.outcomes > 0) & (counts.outcomes < RARE) & (counts.probabilities < 0.3)
-        chosen = np.argwhere(rare).tolist()
-        if not chosen:
-            return []
-        states, letters = counts.states(), traces.letter_of[traces.steps]
-        labelled_before = np.append(0, np.cumsum(letters > 0, dtype=np.int32))
-        words = []
-        for state, symbol in self.random.sample(chosen, min(WITNESSES, len(chosen))):
-            ends = np.flatnonzero((traces.steps == symbol) & (states == state))
-            starts = traces.starts[np.searchsorted(traces.starts, ends, side="right") - 1]
-            best = np.argmin(labelled_before[ends] - labelled_before[starts])
-            word = letters[starts[best] : ends[best] + 1]
-            kept = np.append(np.flatnonzero(word[:-1]), len(word) - 1)
-            gaps = (np.diff(kept, prepend=-1) - 1).tolist()
-            words.append(list(zip(gaps, (traces.letters[x] for x in word[kept]), strict=True)))
-        return words
 
     def pending(self) -> bool:
-        """Whether moves are still wanted."""
-        return self.moves < self.wanted
+        """Whether moves or replays are still wanted."""
+        return self.patience.lasts(self.board.counts) or self.replays.pending()
 
     def script(self, query: ScriptedQuery) -> Script:
         """One walk or one replay."""
-        if self._witnesses and self.random.random() < 0.5:
-            return self._replay(self.random.choice(self._witnesses))
+        if self.replays.witnesses and self.random.random() < REPLAY_SHARE:
+            return self.replays.script(query)
         return self._walk(query)
-
-    def _replay(self, word: list[tuple[int, Labels]]) -> Script:
-        """Leave letters out of a witness, and dawdle, to find what in it matters."""
-        deletion, dawdling = self.random.choice(DELETIONS), self.random.choice(DAWDLING)
-        for place, (gap, labels) in enumerate(word, start=1):
-            yield from self._idle(dawdling * gap)
-            if place == len(word) or self.random.random() >= deletion:
-                yield labels
 
     def _walk(self, query: ScriptedQuery) -> Script:
         """Take some edge, wander, and then take an edge that would show a wrong state."""
-        board, random = self.board, self.random
+        board, random, letters = self.board, self.random, self._letters
         if self._starts and random.random() < 0.7:
-            yield Pursuit(board.edge_aim(*random.choice(self._starts)), query.at)
-        letters = self._letters.tolist() or [0]
+            achieved = yield Pursuit(board.edge_aim(*random.choice(self._starts)), query.at)
+            self.patience.moves += achieved
         if random.random() < 0.3:  # A few letters alone make repeats and exact orders likely.
             letters = random.sample(letters, random.randint(1, len(letters)))
-        mean_idle = random.choice(MEAN_IDLES) * self._idles
+        mean_idle = random.choice(MEAN_IDLES) * self._can_idle
         for _ in range(random.choice(self._lengths)):
-            yield from self._idle(mean_idle)
+            if mean_idle:
+                yield from idling(NO_LABELS, mean_idle, random)
             letter = random.choice(letters)
             while self._fatal[query.at][letter] and random.random() < 0.9:
                 letter = random.choice(letters)
             achieved = yield board.letters[letter]
-            self.moves += achieved
-        yield from self._idle(3 * mean_idle)
-        if self._probes:
-            achieved = yield Pursuit(board.edge_aim(*random.choice(self._probes)), query.at)
-            self.moves += achieved
-
-    def _idle(self, mean: float) -> Script:
-        for _ in range(int(self.random.expovariate(1 / mean) + 0.5) if mean else 0):
-            yield NO_LABELS
+            self.patience.moves += achieved
+        if board.probes:
+            aim = board.edge_aim(*random.choice(board.probes))
+            achieved = mean_idle and (yield from pausing(aim, query, random))
+            achieved = achieved or (yield Pursuit(aim, query.at))
+            self.patience.moves += achieved
