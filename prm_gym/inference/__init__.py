@@ -1,0 +1,1 @@
+"""Machines from demonstrations (Araki et al.): a search for structures, then a posterior."""

@@ -1,0 +1,219 @@
+"""Variational inference around one structure: the paper's ELBO, for one number of states.
+
+Each entry of the transition matrix has an intended target, drawn as the search's prior says, and
+is a Dirichlet draw near that target. Each cost is log-normal. The approximate posterior has
+
+* a categorical over each entry's intended target, set by a round of coordinate ascent;
+* a Dirichlet over each entry and a log-normal over each cost, which Adam fits to the ELBO, with
+  gradients through the hidden Markov model and logical value iteration.
+
+A Dirichlet alone cannot rule out one target and stay undecided between two others.
+"""
+
+from itertools import product
+from math import inf
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from scipy.special import logsumexp
+from torch.distributions import Dirichlet, LogNormal, kl_divergence
+
+from prm_gym.inference.evidence import BLANK, Evidence
+from prm_gym.inference.hmm import Smoothed, smooth
+from prm_gym.inference.likelihood import Demonstrator, compare, empty_fit
+from prm_gym.inference.search import PATIENT, Candidate
+from prm_gym.inference.structure import (
+    GOAL,
+    TRAP,
+    Automaton,
+    Structure,
+    lock_wiring,
+    prior_nats,
+    renumbered,
+)
+
+# The prior, given the structure: pseudo-counts for the intended target and for all others
+# together, and the spread of a cost's logarithm.
+INTENDED, UNINTENDED, COST_SPREAD = 500.0, 0.5, 0.25
+UNLOCKED_NATS = 3.0
+RULED_OUT_NATS = 20.0
+STEPS, BATCH, FINAL_SAMPLES = 60, 32, 12
+TOLERANCE = 1e-3
+
+
+class Component(NamedTuple):
+    """The posterior for one structure. Entries are indexed [stage, column, target].
+
+    The columns are the letters, then each lock's door while it is shut. The targets are the
+    stages, then the goal and the trap.
+
+    Attributes:
+        intended: The probability of each intended target.
+        concentration: Of each entry's Dirichlet, given that the structure's target is intended.
+        log_costs: The mean of each stage's log cost, and `cost_spreads` its deviation.
+        elbo: At the end, from several samples; `trace` has one sample for each step of Adam.
+    """
+
+    structure: Structure
+    who: Demonstrator
+    intended: np.ndarray
+    concentration: np.ndarray
+    log_costs: np.ndarray
+    cost_spreads: np.ndarray
+    elbo: float
+    trace: np.ndarray
+
+
+def with_lock_columns(structure: Structure) -> np.ndarray:
+    """The structure's table, with a column for each shut door."""
+    return np.pad(structure.table, ((0, 0), (0, len(structure.locks))), constant_values=TRAP)
+
+
+def prior_concentration(stages: int) -> np.ndarray:
+    """For each intended target, the prior Dirichlet's concentration."""
+    return np.eye(stages + 2) * INTENDED + UNINTENDED / (stages + 2)
+
+
+class SoftModel:
+    """The likelihood as a function of a structure's transition matrix and costs.
+
+    Attributes:
+        entry: For each state, letter and outcome of the automaton, its place in the flat matrix.
+        target: The state that it leads to.
+    """
+
+    def __init__(self, evidence: Evidence, structure: Structure, who: Demonstrator) -> None:
+        self.evidence, self.who, self.penalty = evidence, who, structure.penalty
+        table = with_lock_columns(structure)
+        stages, columns = table.shape
+        column, after = (
+            np.repeat(part, stages, axis=0)
+            for part in lock_wiring(structure.locks, len(evidence.letters))
+        )
+        self.stage = np.arange(len(column)) % stages
+        rows = self.stage[:, None]
+        # The intended target comes first, as the solver expects.
+        to = (table[rows, column][:, :, None] + np.arange(stages + 2)) % (stages + 2)
+        self.entry = (rows * columns + column)[:, :, None] * (stages + 2) + to
+        self.target = to + np.where(to < stages, after[:, :, None] * stages, len(column) - stages)
+
+    def smooth(self, matrix: np.ndarray, costs: np.ndarray, demos: np.ndarray) -> Smoothed:
+        """Both passes of the hidden Markov model over some demonstrations."""
+        layouts, steps, _ = self.evidence
+        automaton = Automaton(self.target, matrix.take(self.entry), costs[self.stage], self.penalty)
+        by_layout = demos[np.argsort(steps.layout[demos], kind="stable")]
+        return smooth(layouts, steps, by_layout, automaton, self.who, TOLERANCE)
+
+    def log_likelihood(self, matrix: torch.Tensor, costs: torch.Tensor, demos: np.ndarray) -> Any:
+        """The total log likelihood, as a tensor that can be differentiated."""
+        return _LogLikelihood.apply(matrix, costs, self, demos)
+
+
+class _LogLikelihood(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, matrix: torch.Tensor, costs: torch.Tensor, model: SoftModel, demos: np.ndarray
+    ) -> torch.Tensor:
+        result = model.smooth(matrix.detach().numpy(), costs.detach().numpy(), demos)
+        by_entry = np.bincount(model.entry.ravel(), result.slopes.chance.ravel(), matrix.numel())
+        ctx.slopes = by_entry.reshape(matrix.shape), np.bincount(model.stage, result.slopes.costs)
+        return torch.tensor(result.log_likelihood.sum())
+
+    @staticmethod
+    def backward(ctx: Any, *outer: Any) -> tuple[Any, ...]:
+        return *(outer[0] * torch.from_numpy(slope) for slope in ctx.slopes), None, None
+
+
+class _Approximation:
+    """The continuous part of the approximate posterior, and its part of the ELBO."""
+
+    def __init__(self, evidence: Evidence, candidate: Candidate, baseline: np.ndarray) -> None:
+        structure, self.baseline = candidate.structure, baseline
+        self.model = SoftModel(evidence, structure, candidate.who)
+        stages = len(structure.table)
+        self.prior_counts = torch.tensor(prior_concentration(stages)[with_lock_columns(structure)])
+        self.prior_costs = LogNormal(torch.tensor(structure.costs).log(), COST_SPREAD)
+        self.log_counts = (self.prior_counts / INTENDED).log().requires_grad_()
+        self.log_costs = self.prior_costs.loc.clone().requires_grad_()
+        self.log_spreads = (self.prior_costs.scale / 2).log().requires_grad_()
+
+    def distributions(self) -> tuple[Dirichlet, LogNormal]:
+        return (
+            Dirichlet(self.prior_counts + self.log_counts.exp(), validate_args=False),
+            LogNormal(self.log_costs, self.log_spreads.exp(), validate_args=False),
+        )
+
+    def elbo(self, demos: np.ndarray) -> torch.Tensor:
+        """An unbiased estimate, from one sample and some of the demonstrations."""
+        matrix, costs = self.distributions()
+        fit = self.model.log_likelihood(matrix.rsample(), costs.rsample(), demos)
+        # Only the gain on the structure's own scores is scaled up, which removes most of the noise.
+        gain = (fit + self.baseline[demos].sum()) * (len(self.baseline) / len(demos))
+        return (
+            gain
+            - self.baseline.sum()
+            - kl_divergence(matrix, Dirichlet(self.prior_counts, validate_args=False)).sum()
+            - kl_divergence(costs, self.prior_costs).sum()
+        )
+
+
+def fit_component(evidence: Evidence, candidate: Candidate, seed: int) -> Component:
+    """Maximise the ELBO around one of the search's candidates."""
+    everything, rng = np.arange(evidence.demos), np.random.default_rng(seed)
+    baseline, scores = _target_scores(evidence, candidate)
+    normalisers = logsumexp(scores, axis=2, keepdims=True)
+    discrete = normalisers.sum() - prior_nats(candidate.structure, evidence.steps, everything)
+    q = _Approximation(evidence, candidate, baseline)
+    rates = (q.log_counts, 0.4), (q.log_costs, 0.03), (q.log_spreads, 0.15)
+    adam = torch.optim.Adam([{"params": [p], "lr": rate} for p, rate in rates], betas=(0.7, 0.9))
+    cooling = torch.optim.lr_scheduler.LinearLR(adam, 1.0, 0.1, STEPS)
+    trace = []
+    with torch.random.fork_rng(devices=[]), torch.enable_grad():
+        torch.default_generator.manual_seed(seed)
+        for _ in range(STEPS):
+            adam.zero_grad()
+            elbo = q.elbo(rng.permutation(everything)[:BATCH])
+            (-elbo).backward()
+            adam.step()
+            cooling.step()
+            trace.append(elbo.item())
+        final = np.mean([q.elbo(everything).item() for _ in range(FINAL_SAMPLES)])
+    matrix, costs = q.distributions()
+    fitted = (part.detach().numpy() for part in (matrix.concentration, costs.loc, costs.scale))
+    intended = np.exp(scores - normalisers)
+    return Component(
+        *candidate[1:], intended, *fitted, float(final + discrete), np.array(trace) + discrete
+    )
+
+
+def _target_scores(evidence: Evidence, candidate: Candidate) -> tuple[np.ndarray, np.ndarray]:
+    """Each demonstration's score, and each entry's log odds of each target against its own.
+
+    The other entries are held at their modes. A target that would leave a stage unreachable
+    belongs to another number of states.
+    """
+    layouts, steps, letters = evidence
+    structure, table = candidate.structure, with_lock_columns(candidate.structure)
+    demos, stages = np.argsort(steps.layout, kind="stable"), len(table)
+    own, spare = empty_fit(layouts, steps), empty_fit(layouts, steps)
+    who, own_prior = candidate.who, prior_nats(structure, steps, demos)
+    compare(layouts, steps, demos, structure.automaton(), who, spare.nats, inf, PATIENT, own)
+    scores = np.full((*table.shape, stages + 2), -inf)
+    for stage, column, to in product(range(stages), range(table.shape[1]), range(GOAL, stages)):
+        changed = table.copy()
+        changed[stage, column] = to
+        if to == table[stage, column]:
+            scores[stage, column, to] = 0.0
+        elif (column, to) != (BLANK, GOAL) and len(renumbered(changed)[0]) == stages:
+            other, nats = structure._replace(table=changed), UNLOCKED_NATS
+            if column < len(letters):
+                plain = other._replace(table=changed[:, : len(letters)].copy())
+                nats = prior_nats(plain, steps, demos) - own_prior
+            automaton = other.automaton(len(letters))
+            behind, complete = compare(
+                layouts, steps, demos, automaton, who, own.nats, RULED_OUT_NATS, PATIENT, spare
+            )
+            # The structure stays the mode, even one that the search did not polish.
+            scores[stage, column, to] = -max(nats + behind, 1e-6) if complete else -inf
+    return own.nats, scores
