@@ -8,9 +8,11 @@ import typer
 from prm_gym.cli.check import check
 from prm_gym.cli.explain import explain
 from prm_gym.cli.export import export
+from prm_gym.cli.infer import infer
 from prm_gym.cli.learn import learn
 from prm_gym.cli.plan import plan
 from prm_gym.cli.play import play
+from prm_gym.cli.record import record
 from prm_gym.cli.show import show
 from prm_gym.cli.train import train
 from prm_gym.errors import PRMGymError, printable
@@ -21,7 +23,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (train, plan, play, learn, explain, show, check, export):
+for command in (train, plan, play, learn, explain, record, infer, show, check, export):
     app.command()(command)
 
 

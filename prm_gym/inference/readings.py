@@ -1,6 +1,7 @@
 """Each demonstration as the inferred rules see it."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -31,6 +32,13 @@ class Reading:
     def per_step(self) -> float:
         """The log likelihood of an average step, by which episodes of any length compare."""
         return self.log_likelihood / len(self.labels)
+
+    @property
+    def story(self) -> str:
+        """Its states in turn, each with the step that leads to it."""
+        moves = enumerate(pairwise(self.states))
+        changes = (f"{new} at step {step}" for step, (old, new) in moves if new != old)
+        return ", ".join([self.states[0], *changes])
 
 
 def read_all(evidence: Evidence, component: Component, machine: PRM) -> list[Reading]:

@@ -1,13 +1,16 @@
 """What inference returns."""
 
+import csv
 from collections.abc import Sequence
 
 from prm_gym.errors import printable
-from prm_gym.files import PathLike
+from prm_gym.files import PathLike, replacing
 from prm_gym.inference.evidence import Evidence
 from prm_gym.inference.posterior import Posterior, letter_name
 from prm_gym.inference.readings import read_all
+from prm_gym.inference.rules import TERMINAL
 from prm_gym.inference.variational import Component
+from prm_gym.machine.matrix import matrix_figure, save_figure
 
 MOST_LISTED = 8
 
@@ -36,16 +39,24 @@ class Inference:
         return sorted(numbers, key=lambda number: self.demos[number].per_step)
 
     def plot_matrix(self, path: PathLike) -> None:
-        """Draw the posterior mean of the transition matrix."""
-        from prm_gym.inference.plots import save_matrix
-
-        save_matrix(path, self.posterior)
+        """Draw the posterior mean of the transition matrix, as `.png`, `.svg` or `.pdf`."""
+        known = self.posterior
+        save_figure(matrix_figure(known.mean, known.states, known.letters, TERMINAL), path)
 
     def plot_elbo(self, path: PathLike) -> None:
         """Draw the ELBO as it was optimised, for each number of states."""
-        from prm_gym.inference.plots import save_elbo
+        from prm_gym.inference.plots import elbo_figure
 
-        save_elbo(path, self.elbo, self.posterior.sizes)
+        save_figure(elbo_figure(self.elbo, self.posterior.sizes), path)
+
+    def save_decoded(self, path: PathLike) -> None:
+        """Write a CSV with each demonstration's likelihood, and the steps that change its state."""
+        with replacing(path) as scratch, open(scratch, "w", encoding="utf-8", newline="") as file:
+            rows = csv.writer(file)
+            rows.writerow(["episode", "steps", "log_likelihood", "per_step", "oddity", "states"])
+            for number, demo in enumerate(self.demos):
+                scores = f"{demo.log_likelihood:.3f}", f"{demo.per_step:.3f}"
+                rows.writerow([number, len(demo.labels), *scores, demo.oddity, demo.story])
 
     def __repr__(self) -> str:
         return f"<Inference from {len(self.demos)} demonstrations: {self.machine!r}>"

@@ -6,6 +6,7 @@ import shutil
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -38,6 +39,16 @@ def needing_minari() -> Iterator[None]:
         ) from None
 
 
+def check_storable(env: gym.Env) -> None:
+    """Refuse if demonstrations in this env could not be saved."""
+    with needing_minari():
+        import_module("minari")
+        import_module("h5py")
+    for space in (env.observation_space, env.action_space):
+        if space.shape is None:
+            raise PRMGymError(f"only numbers and arrays can be stored, not those of {space!s:.80}")
+
+
 def save_demos(
     demos: Iterable[Demonstration], folder: PathLike, env: gym.Env, overwrite: bool = False
 ) -> None:
@@ -50,11 +61,12 @@ def save_demos(
         overwrite: Replace a dataset that is there.
     """
     demos, folder, env = list(demos), Path(folder), bare(env)
+    check_storable(env)
     checked = as_demonstrations(demos, env.observation_space)
     if not overwrite and any((folder / file).exists() for file in FILES):
         raise PRMGymError(f"{folder} holds a dataset already: pass overwrite=True to replace it")
     name = re.sub(r"[^-\w]|-v\d+$", "", folder.name) or "demos"
-    with needing_minari(), TemporaryDirectory() as scratch, warnings.catch_warnings():
+    with TemporaryDirectory() as scratch, warnings.catch_warnings():
         import minari
         from minari.dataset.minari_storage import MinariStorage
 
