@@ -59,6 +59,11 @@ class ProductSpec:
         """The potentials, to be indexed by arrays of states."""
         return np.array(self.potentials)
 
+    def kept_reward(self, info: dict[str, Any]) -> float:
+        """The part of a step's reward that would be the same from any state of the machine."""
+        own = float(info["env_reward"]) if self.reward_source == "sum" else 0.0
+        return own + info.get("novelty_bonus", 0.0)
+
     def __deepcopy__(self, memo: dict[int, Any]) -> "ProductSpec":
         return self
 

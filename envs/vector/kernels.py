@@ -1,5 +1,7 @@
 """The compiled loops over copies. They read the tables that the single envs step by."""
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
@@ -12,8 +14,30 @@ def dice_from(rng: np.random.Generator) -> np.ndarray:
 
 
 @njit(cache=True)
-def _uniform(dice: np.ndarray) -> float:
+def uniform(dice: np.ndarray) -> float:
+    """A number from 0 up to 1."""
     return roll(dice, 2**53) / 2**53
+
+
+@njit(cache=True, inline="always")
+def outcome_at(probability: np.ndarray, state: Any, action: Any, left: float) -> int:
+    """The outcome of an action in a model that a `uniform` number stands for."""
+    outcome = 0
+    for option in range(probability.shape[2]):
+        if left >= 0.0 and probability[state, action, option] > 0.0:
+            outcome = option
+            left -= probability[state, action, option]
+    return outcome
+
+
+@njit(cache=True, inline="always")
+def row_at(probability: np.ndarray, row: Any, last: Any, left: float) -> Any:
+    """The same for a machine's moves, which are the rows from `row` to `last` of its tables."""
+    left -= probability[row]
+    while row < last and left >= 0.0:
+        row = np.uint32(row + 1)
+        left -= probability[row]
+    return row
 
 
 @njit(cache=True)
@@ -47,11 +71,7 @@ def move(
         # Unsigned indices spare numba its check for negative ones.
         state, action, outcome = np.uint64(states[copy]), np.uint64(actions[copy]), 0
         if outcomes > 1:
-            left = _uniform(dice)
-            for option in range(outcomes):
-                if left >= 0.0 and probability[state, action, option] > 0.0:
-                    outcome = option
-                    left -= probability[state, action, option]
+            outcome = outcome_at(probability, state, action, uniform(dice))
         states[copy] = next_state[state, action, outcome]
         number = letter[state, action, outcome]
         letters[copy] = markings[copy, number] if marked else number
@@ -82,10 +102,7 @@ def judge(
         fired = np.uint32(branch[np.uint32(states[copy]), np.uint32(letters[copy])])
         row, last = np.uint32(first[fired]), np.uint32(first[fired + np.uint32(1)] - 1)
         if row < last:
-            left = _uniform(dice) - probability[row]
-            while row < last and left >= 0.0:
-                row = np.uint32(row + 1)
-                left -= probability[row]
+            row = row_at(probability, row, last, uniform(dice))
         states[copy] = target[row]
         paid[copy] = reward[row]
         ended[copy] = terminal[np.uint32(target[row])]

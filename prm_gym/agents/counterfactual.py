@@ -79,9 +79,7 @@ class CounterfactualReplayBuffer(DictReplayBuffer):
         )
         for info, state, target, total, over in steps:
             letter = self._shared(info)
-            extra = info.get("novelty_bonus", 0.0)
-            if product.reward_source == "sum":
-                extra += float(info["env_reward"])
+            extra = product.kept_reward(info)
             shaped = info.get("shaping", 0.0)
             paid, slack = total - extra - shaped, REWARD_TOLERANCE * (1 + abs(total))
             moves = tables.branch(state, letter).moves
