@@ -20,10 +20,11 @@ def stacked(space: gym.Space, observations: Sequence[Any]) -> Any:
 def unstacked(space: gym.Space, batch: Any) -> list[Any] | None:
     """The observations in a batch, or None if it is a single observation."""
     if isinstance(space, gym.spaces.Dict):
-        if np.shape(batch["machine"]) == space["machine"].shape:
+        shaped = (key for key, part in space.items() if part.shape is not None)
+        if all(np.shape(batch[key]) == space[key].shape for key in shaped):
             return None
         return [dict(zip(batch, row, strict=True)) for row in zip(*batch.values(), strict=True)]
-    return None if np.shape(batch) == space.shape else list(batch)
+    return None if space.shape is None or np.ndim(batch) <= len(space.shape) else list(batch)
 
 
 def act(
