@@ -1,24 +1,13 @@
-"""`Planner` beside Storm on large slippery products.
+"""Large slippery products, and their solution by `Planner` and by Storm."""
 
-    python -m benchmarks.planning_storm [CASE ...]
-
-Storm is handed the flat product as a sparse matrix, and only its solve is timed. It runs in its
-quickest mode: topological value iteration without soundness checks. It is timed at the planner's
-stopping rule (a relative change of 1e-13) and at its own looser default (1e-6). The planner's time
-is that of `Planner(env).optimum()`, tables included, and its memory is the peak of a whole process.
-"""
-
-import resource
-import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from string import ascii_lowercase
 from typing import NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
+from benchmarks.timing import peak_megabytes
 from prm_gym import PRM, Edge, Planner, PRMWrapper
 from prm_gym.planning.solution import TOLERANCE
 
@@ -48,8 +37,6 @@ CASES = {
     "cycles": Case(back=0.1, endless=True),
     "step_costs": Case(step_cost=0.01),
     "undiscounted": Case(step_cost=0.01, gamma=1),
-    "long_chain": Case(side=10, states=10_000),
-    "long_cycles": Case(side=10, states=10_000, back=0.1, endless=True),
 }
 
 
@@ -86,7 +73,7 @@ def planner_run(case: Case) -> dict[str, float]:
         "optimum": optimum,
         "seconds": solved - began,
         "policy_seconds": time.process_time() - solved,
-        "megabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3,
+        "megabytes": peak_megabytes(),
     }
 
 
@@ -163,37 +150,3 @@ def storm_runs(case: Case, precisions=(TOLERANCE, STORM_DEFAULT)) -> list[dict[s
         seconds = time.process_time() - began
         runs.append({"optimum": sign * answers.get_value(start), "seconds": seconds})
     return runs
-
-
-def measure(name: str) -> dict[str, float]:
-    """One case's figures. Each side has a process of its own, so that memory is told apart."""
-    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        ours = pool.submit(planner_run, CASES[name]).result()
-        alike, loose = pool.submit(storm_runs, CASES[name]).result()
-    return ours | {
-        "storm_seconds": alike["seconds"],
-        "storm_loose_seconds": loose["seconds"],
-        "difference": abs(alike["optimum"] - ours["optimum"]),
-    }
-
-
-def main(names: list[str]) -> None:
-    print(
-        "| case | Planner | its policy | memory | Storm, 1e-13 | Storm, 1e-6 | optima differ by |"
-    )
-    print("|---" * 7 + "|")
-    for name in names:
-        run = measure(name)
-        storm = [run["storm_seconds"], run["storm_loose_seconds"]]
-        print(
-            f"| {name} | {run['seconds']:.2f} s | {run['policy_seconds']:.2f} s",
-            f"{run['megabytes']:.0f} MB",
-            *(f"{seconds:.1f} s ({seconds / run['seconds']:.1f}x)" for seconds in storm),
-            f"{run['difference']:.0e} |",
-            sep=" | ",
-            flush=True,
-        )
-
-
-if __name__ == "__main__":
-    main(sys.argv[1:] or list(CASES))

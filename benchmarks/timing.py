@@ -1,7 +1,11 @@
 """How the benchmarks time things, and the tables that they give."""
 
+import re
 import time
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +32,17 @@ def fastest(calls: dict[str, Callable[[], Any]], rounds: int = 7) -> dict[str, f
     """Each call's best time. They take turns, so that all meet the same disturbances."""
     times = [[seconds(call) for call in calls.values()] for _ in range(rounds)]
     return dict(zip(calls, np.min(times, axis=0).tolist(), strict=True))
+
+
+def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    """The result of a call that shares no memory and no imports with this process."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def peak_megabytes() -> float:
+    """This process's peak memory, on Linux. `getrusage` would count its parent's too."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
 
 
 def stepper(env: Any, steps: int) -> Callable[[], None]:

@@ -2,7 +2,7 @@
 
 While the other machine states' values are held fixed, each action's value is
 
-    constant[s, a] + sum over k of weight[s, a, k] * values[index[s, a, k]]
+    constant[s, a] + sum over k of weight[s, a, k] * values[column[s, a, k]]
 
 in this machine state's own `values`. The rows are the size of the world, and are used again for
 each machine state. Indices are unsigned, which spares numba a test for negative ones.
@@ -25,7 +25,7 @@ class Rows(NamedTuple):
 
     constant: np.ndarray
     weight: np.ndarray
-    index: np.ndarray
+    column: np.ndarray
 
 
 @njit(cache=True)
@@ -58,7 +58,7 @@ def write_rows(
     """Write each action's equation. An entry of weight 0 points to its own state."""
     probability, next_state, letters, world_reward, world_ends = product[:5]
     branches, first, chance, target = product[5:9]
-    constant, weight, index = rows
+    constant, weight, column = rows
     pays, stays, leaves = _by_letter(product, f)
     for s in range(probability.shape[0]):
         for a in range(probability.shape[1]):
@@ -69,7 +69,7 @@ def write_rows(
                 onward = 0.0 if world_ends[s, a, k] else p * gamma
                 total += p * (pays[letter] + world_reward[s, a, k])
                 weight[s, a, k] = kept = onward * stays[letter]
-                index[s, a, k] = there if kept > 0.0 else np.uint32(s)
+                column[s, a, k] = there if kept > 0.0 else np.uint32(s)
                 if leaves[letter] and onward > 0.0:
                     branch = branches[f, letter]
                     for move in range(first[branch], first[branch + 1]):
@@ -81,7 +81,7 @@ def write_rows(
 @njit(cache=True)
 def limit_choices(rows: Rows, weights: np.ndarray, mixed: bool) -> Rows:
     """Rule out the actions of weight 0; with `mixed`, make one choice of their weighted mean."""
-    constant, weight, index = rows
+    constant, weight, column = rows
     states, actions, entries = weight.shape
     means = np.zeros((states, 1))
     for s in range(states):
@@ -93,24 +93,26 @@ def limit_choices(rows: Rows, weights: np.ndarray, mixed: bool) -> Rows:
                 means[s, 0] += share * constant[s, a] if share else 0.0
                 for k in range(entries):
                     weight[s, a, k] *= share
-                    index[s, a, k] = index[s, a, k] if weight[s, a, k] else np.uint32(s)
+                    column[s, a, k] = column[s, a, k] if weight[s, a, k] else np.uint32(s)
     shape = states, 1, actions * entries
-    return Rows(means, weight.reshape(shape), index.reshape(shape)) if mixed else rows
+    return Rows(means, weight.reshape(shape), column.reshape(shape)) if mixed else rows
 
 
 @njit(cache=True, error_model="numpy")
 def solve_loops(rows: Rows) -> None:
     """Solve each equation for its own state, so that bumping into a wall costs no sweeps."""
-    constant, weight, index = rows
+    constant, weight, column = rows
     for s in range(weight.shape[0]):
         for a in range(weight.shape[1]):
             loop = 0.0
             for k in range(weight.shape[2]):
-                loop += weight[s, a, k] if index[s, a, k] == s else 0.0
+                loop += weight[s, a, k] if column[s, a, k] == s else 0.0
             if 0.0 < loop < 1.0 - 1e-14:
                 constant[s, a] /= 1.0 - loop
                 for k in range(weight.shape[2]):
-                    weight[s, a, k] = 0.0 if index[s, a, k] == s else weight[s, a, k] / (1.0 - loop)
+                    weight[s, a, k] = (
+                        0.0 if column[s, a, k] == s else weight[s, a, k] / (1.0 - loop)
+                    )
 
 
 @njit(cache=True, fastmath=FUSED)
@@ -121,7 +123,7 @@ def improve(
 
     `chosen` gets that choice, or -1 where the value is minus infinity.
     """
-    constant, weight, index = rows
+    constant, weight, column = rows
     states, largest = len(values), 0.0
     for place in range(states):
         s = np.uint32(states - 1 - place if backwards else place)
@@ -131,7 +133,7 @@ def improve(
             for a in range(weight.shape[1]):
                 q = constant[s, a]
                 for k in range(weight.shape[2]):
-                    q += weight[s, a, k] * values[index[s, a, k]]
+                    q += weight[s, a, k] * values[column[s, a, k]]
                 choice = a if q > best else choice
                 best = max(best, q)
             values[s] = max(best, old)
@@ -144,7 +146,7 @@ def improve(
 @njit(cache=True)
 def _depths(rows: Rows, chosen: np.ndarray) -> np.ndarray:
     """The length of each state's likeliest path, until it leaves or meets itself."""
-    _, weight, index = rows
+    _, weight, column = rows
     depth, path = np.full(len(chosen), UNKNOWN), np.empty(len(chosen), np.uint32)
     for start in range(len(chosen)):
         s, length = np.uint32(start), 0
@@ -155,7 +157,7 @@ def _depths(rows: Rows, chosen: np.ndarray) -> np.ndarray:
             for k in range(weight.shape[2]):
                 leaving -= weight[s, a, k]
                 if weight[s, a, k] > most:
-                    likeliest, most = index[s, a, k], weight[s, a, k]
+                    likeliest, most = column[s, a, k], weight[s, a, k]
             s = likeliest if most > leaving else s
         below = max(depth[s], -1)
         for step in range(length):
@@ -195,18 +197,18 @@ def follow(
     ones are needed only for the slips.
     """
     entries = rows.weight.shape[2]
-    constant, weight, index = empty_rows(len(order), 1, entries)
+    constant, weight, column = empty_rows(len(order), 1, entries)
     for place, s in enumerate(order):
         a = np.uint32(max(chosen[s], 0))
         constant[place, 0] = rows.constant[s, a]
         for k in range(entries):
-            weight[place, 0, k], index[place, 0, k] = rows.weight[s, a, k], rows.index[s, a, k]
+            weight[place, 0, k], column[place, 0, k] = rows.weight[s, a, k], rows.column[s, a, k]
     for _ in range(sweeps):
         rising = False
         for place in range(len(order)):
             q, old = constant[place, 0], values[order[place]]
             for k in range(entries):
-                q += weight[place, 0, k] * values[index[place, 0, k]]
+                q += weight[place, 0, k] * values[column[place, 0, k]]
             values[order[place]] = max(q, old)
             rising |= q - old > enough
         if not rising:

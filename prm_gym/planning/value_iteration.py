@@ -14,6 +14,8 @@ under the best actions alone, at a fifth of the cost (modified policy iteration)
 policy to average over instead. An empty array allows every action.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
@@ -45,7 +47,8 @@ def _settle(rows: Rows, values: np.ndarray, tolerance: float, alone: bool) -> tu
     chosen, order, largest = np.empty(len(values), np.int32), np.empty(0, np.uint32), 0.0
     plain = PLAIN_SWEEPS if rows.weight.shape[2] > 1 else PLAIN_SWEEPS_WITHOUT_CHANCE
     if not rows.weight.any():  # Every step leaves this machine state, as in a clock.
-        return improve(rows, values, np.bool_(False), tolerance, chosen), True
+        no: Any = np.bool_(False)  # For a literal, numba would compile `improve` again.
+        return improve(rows, values, no, tolerance, chosen), True
     for sweep in range(IMPROVEMENTS_AT_A_TIME):
         rise = improve(rows, values, sweep % 2 == 1, tolerance, chosen)
         largest = max(largest, rise)
@@ -104,7 +107,7 @@ def action_values(product: ProductTables, values: np.ndarray, gamma: float) -> n
     """Q for every machine state, world state and action; 0 where the machine has ended."""
     states, actions, outcomes = product.probability.shape
     q, rows = np.zeros((len(values), states, actions)), empty_rows(states, actions, outcomes)
-    constant, weight, index = rows
+    constant, weight, column = rows
     for f in range(len(values)):
         if not product.terminal[f]:
             write_rows(product, values, f, gamma, rows)
@@ -113,6 +116,6 @@ def action_values(product: ProductTables, values: np.ndarray, gamma: float) -> n
                     total = constant[s, a]
                     for k in range(outcomes):
                         if weight[s, a, k] > 0.0:
-                            total += weight[s, a, k] * values[f, index[s, a, k]]
+                            total += weight[s, a, k] * values[f, column[s, a, k]]
                     q[f, s, a] = total
     return q
