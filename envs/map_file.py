@@ -34,7 +34,7 @@ def _is_path(layout: str) -> bool:
 
 
 def _parse(text: str, source: str) -> Layout:
-    if len(text) > MAX_FILE_BYTES:
+    if len(text) > MAX_FILE_BYTES or len(text) - sum(map(text.count, "\r\n \ufeff")) > MAX_CELLS:
         raise MapError(f"{source} is larger than the limit of {MAX_CELLS:,} cells")
     rows = _rows(text, source)
     labels: dict[Cell, str] = {}

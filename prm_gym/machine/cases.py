@@ -11,7 +11,7 @@ from prm_gym.machine.labels import NO_LABELS, Labels
 Guards = tuple[Formula, ...]
 
 # Satisfiability is NP-hard. This many visits to propositions take about half a second.
-MAX_SEARCH_WORK = 400_000
+MAX_SEARCH_WORK = 200_000
 
 
 class Case(NamedTuple):

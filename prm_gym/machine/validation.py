@@ -2,27 +2,33 @@
 
 import difflib
 import math
+import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
+from itertools import islice
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from prm_gym.errors import MachineError, suggestion
 from prm_gym.machine.cases import dead_guards, example
 from prm_gym.machine.edges import Edge, Rule
 from prm_gym.machine.guards import parse, unordered
 
+if TYPE_CHECKING:
+    from prm_gym.machine.prm import PRM
+
 MAX_STATES = 100_000
-MAX_EDGES = 500_000
+MAX_EDGES = 250_000
 MAX_GUARDS_PER_STATE = 1_000
 PROBABILITY_TOLERANCE = 1e-6
+MAX_SLIPS_SOUGHT = 10
 
 
 def checked_edges(edges: Iterable[Any]) -> tuple[Edge, ...]:
     """The edges, each sound by itself, with plain floats and strings."""
-    checked = []
+    checked, edges = [], list(islice(edges, MAX_EDGES + 1))
+    if len(edges) > MAX_EDGES:
+        raise MachineError(f"a machine has at most {MAX_EDGES:,} edges", MAX_EDGES)
     for index, edge in enumerate(edges):
-        if index == MAX_EDGES:
-            raise MachineError(f"a machine has at most {MAX_EDGES:,} edges", index)
         if not isinstance(edge, tuple | list) or not 3 <= len(edge) <= 5:
             raise MachineError(f"expected an Edge, not {edge!r}", index)
         source, when, target, reward, p = Edge(*edge)
@@ -75,6 +81,9 @@ def checked_states(
     """All states in index order. Names that look like slips of the pen are refused."""
     sources = {edge.source for edge in edges}
     known = sources | {edge.target for edge in edges} | set(listed)
+    states = tuple(dict.fromkeys([*listed, *named_states(initial, edges), *sorted(terminal)]))
+    if len(states) > MAX_STATES:
+        raise MachineError(f"a machine has at most {MAX_STATES:,} states, not {len(states):,}")
     if initial in terminal:
         raise MachineError(f"the initial state {initial!r} cannot be terminal", "initial")
     if edges and initial not in known:
@@ -85,17 +94,35 @@ def checked_states(
         raise MachineError(f"no edge names the accepting state {name!r}: {hint}", "accepting")
     # An unused terminal state is harmless, unless a dead end was meant by it.
     dead_ends = known - sources - terminal
-    for name in sorted(terminal - known):
+    for name in sorted(terminal - known)[:MAX_SLIPS_SOUGHT]:
         if near := difflib.get_close_matches(name, dead_ends, n=1, cutoff=0.75):
             hint = suggestion(name, near)
             raise MachineError(f"no edge names the terminal state {name!r}: {hint}", "terminal")
     for index, edge in enumerate(edges):
         if edge.source in terminal:
             raise MachineError(f"an edge leaves the terminal state {edge.source!r}", index)
-    states = tuple(dict.fromkeys([*listed, *named_states(initial, edges), *sorted(terminal)]))
-    if len(states) > MAX_STATES:
-        raise MachineError(f"a machine has at most {MAX_STATES:,} states, not {len(states):,}")
     return states
+
+
+def misspelt_state(machine: "PRM") -> tuple[int, str, str] | None:
+    """An edge's index, a name in it, and the state which that name nearly spells.
+
+    The name is one that leads nowhere or is never entered, and differs from the other only in
+    letter case, Unicode form, spaces or a stray full stop.
+    """
+    alike: dict[str, list[str]] = {}
+    for state in machine.states:
+        plain = "".join(unicodedata.normalize("NFKC", state).casefold().split()).strip(".,;:")
+        alike.setdefault(plain, []).append(state)
+    left = {edge.source for edge in machine.edges} | machine.terminal | machine.accepting
+    entered = {edge.target for edge in machine.edges if edge.target != edge.source}
+    sound = left & (entered | {machine.initial})
+    twins = {name: names for names in alike.values() if len(names) > 1 for name in names}
+    for index, edge in enumerate(machine.edges):
+        for name in edge.source, edge.target:
+            if name in twins and name not in sound:
+                return index, name, next(other for other in twins[name] if other != name)
+    return None
 
 
 def checked_rules(edges: Sequence[Edge], states: Sequence[str]) -> dict[str, tuple[Rule, ...]]:

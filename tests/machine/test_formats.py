@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 import yaml
@@ -118,10 +119,51 @@ def test_other_encodings_and_suffixes_are_named(load):
         load(YAML, ".csv")
 
 
-def test_aliases_are_not_expanded(load):
-    levels = [f"- &n{k + 1} [{', '.join([f'*n{k}'] * 10)}]" for k in range(30)]
-    with pytest.raises(MachineError, match="line 3: an edge is a mapping"):
-        load("initial: s\nedges:\n- &n0 [x]\n" + "\n".join(levels))
+@pytest.mark.parametrize(
+    ("old", "new", "line"),
+    [
+        ("to: failed", "to: FAILED", 8),
+        ("to: good", "to: good.", 5),
+        ("to: good", "to: ' good'", 5),
+        ("to: good", "to: Good", 5),
+        ("from: weak", "from: Start", 8),
+    ],
+)
+def test_a_state_spelt_in_two_ways_is_named(load, old, new, line):
+    with pytest.raises(MachineError, match=f"line {line}: .* are different states"):
+        load(YAML.replace(old, new))
+
+
+def test_states_that_look_alike_on_purpose_are_saved_and_read(tmp_path):
+    machine = PRM([Edge("a", "x", "A")], "a")
+    machine.save(tmp_path / "m.yaml")
+    assert PRM.load(tmp_path / "m.yaml") == machine
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (f"```yaml\n{YAML}```\n", "Markdown"),
+        (f"// Coffee\n{YAML}", "start comments with #"),
+        (YAML.replace("  -", "\xa0\xa0-"), "no-break spaces"),
+    ],
+)
+def test_text_pasted_from_elsewhere_is_named(load, text, cause):
+    with pytest.raises(MachineError, match=cause):
+        load(text)
+
+
+@pytest.mark.parametrize("name", ["machine-format-1.yaml", "machine-format-1.json"])
+def test_a_file_stored_by_an_earlier_release_opens_whole(name):
+    machine = PRM.load(Path(__file__).parent.parent / "samples" / name)
+    assert machine.states == ("on", "1", "spare", "咖啡 [hot]", "no", "lost")
+    assert (machine.initial, machine.terminal, machine.accepting) == ("on", {"no", "lost"}, {"no"})
+    assert machine.edges == (
+        Edge("on", '!a & "wet floor"', "1", -0.01, 1 / 3),
+        Edge("on", '!a & "wet floor"', "咖啡 [hot]", 0, 2 / 3),
+        Edge("1", "a or b", "no", 1e-7),
+        Edge("咖啡 [hot]", "true", "lost"),
+    )
 
 
 @pytest.mark.parametrize("suffix", [".yaml", ".json"])

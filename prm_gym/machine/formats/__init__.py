@@ -5,9 +5,8 @@ from pathlib import Path
 from prm_gym.errors import MachineError
 from prm_gym.files import PathLike, read_text, write_file
 from prm_gym.machine.formats import icarte, native
+from prm_gym.machine.formats.size import MAX_FILE_BYTES
 from prm_gym.machine.prm import PRM
-
-MAX_FILE_BYTES = 64 * 2**20
 
 READERS = {
     ".yaml": native.from_yaml,
@@ -35,4 +34,7 @@ def save(machine: PRM, path: PathLike) -> None:
     writer = WRITERS.get(Path(path).suffix.lower())
     if writer is None:
         raise MachineError(f"{path}: a machine is saved as {', '.join(WRITERS)}")
-    write_file(path, writer(machine))
+    content = writer(machine).encode()
+    if len(content) > MAX_FILE_BYTES:
+        raise MachineError(f"{path}: the file would pass the limit of {MAX_FILE_BYTES:,} bytes")
+    write_file(path, content)

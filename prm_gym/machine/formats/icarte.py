@@ -10,6 +10,7 @@ from prm_gym.machine import guards
 from prm_gym.machine.cases import dead_guards
 from prm_gym.machine.edges import Edge
 from prm_gym.machine.formats.lines import fault, located
+from prm_gym.machine.formats.size import check_size
 from prm_gym.machine.prm import PRM
 from prm_gym.machine.validation import MAX_GUARDS_PER_STATE
 
@@ -17,6 +18,7 @@ from prm_gym.machine.validation import MAX_GUARDS_PER_STATE
 FALLEN_OFF = "end"
 
 _STATE = r"[+-]?[0-9]{1,18}"
+_SOURCE = re.compile(rf"\n[ \t]*+\( *+({_STATE})")
 _TERMINALS = re.compile(rf"\[\s*+(?:{_STATE}\s*+(?:,\s*+|(?=\])))*+\]")
 _EDGE = re.compile(
     rf"""\(\s*+(?P<source>{_STATE})\s*+,\s*+(?P<target>{_STATE})\s*+,
@@ -36,6 +38,7 @@ def from_text(text: str) -> PRM:
       else if a and not b: pay 1 and succeed (1)
       otherwise: end (end)
     """
+    check_size(text, _SOURCE)
     stripped = (line.partition("#")[0].strip() for line in text.split("\n"))
     rows = [(number, line) for number, line in enumerate(stripped, 1) if line]
     initial, terminal = _header(rows)

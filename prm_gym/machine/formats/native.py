@@ -11,14 +11,16 @@ from prm_gym.errors import suggestion
 from prm_gym.machine.edges import Edge
 from prm_gym.machine.formats.lines import fault, located
 from prm_gym.machine.formats.nodes import Node, read_tree
+from prm_gym.machine.formats.size import check_size
 from prm_gym.machine.prm import PRM
-from prm_gym.machine.validation import MAX_EDGES, named_states
+from prm_gym.machine.validation import misspelt_state, named_states
 
 FORMAT = 1
 STATE_LISTS = ("terminal", "accepting", "states")
 MACHINE_KEYS = ("format", "initial", *STATE_LISTS, "edges")
 EDGE_KEYS = ("from", "when", "to", "reward", "p")
 
+_SOURCE = re.compile(r"""from"?: *("[^"\n]*"|'[^'\n]*'|[^,}\n]*)""")
 _ESCAPE = re.compile(r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\\\")
 
 
@@ -28,20 +30,27 @@ def from_yaml(text: str) -> PRM:
     >>> from_yaml("initial: on\\nedges:\\n- {from: on, when: !power, to: no}").edges
     (Edge(source='on', when='!power', target='no', reward=0.0, p=1.0),)
     """
+    check_size(text, _SOURCE)
     root = read_tree(text)
     _check_format(root)
     fields = _fields(root, "a machine", MACHINE_KEYS, required=("initial", "edges"))
     edge_nodes = [] if _is_blank(fields["edges"]) else fields["edges"].value
     if not isinstance(edge_nodes, list):
         raise fault(fields["edges"].line, "'edges' is a list: start each edge with '- '")
-    if len(edge_nodes) > MAX_EDGES:
-        raise fault(fields["edges"].line, f"a machine has at most {MAX_EDGES:,} edges")
     edges = [_edge(node) for node in edge_nodes]
     initial = _text(fields["initial"], "initial")
     lists = {key: _names(fields[key], key) for key in STATE_LISTS if key in fields}
     lines: dict[Any, int] = {key: node.line for key, node in fields.items()}
     with located(lines | {index: node.line for index, node in enumerate(edge_nodes)}):
-        return PRM(edges, initial, **lists)
+        machine = PRM(edges, initial, **lists)
+    if (slip := misspelt_state(machine)) and slip[1] not in lists.get("states", []):
+        index, name, other = slip
+        raise fault(
+            edge_nodes[index].line,
+            f"{name!r} and {other!r} are different states here: spell them alike, "
+            "or list both under 'states'",
+        )
+    return machine
 
 
 def from_json(text: str) -> PRM:
@@ -139,7 +148,11 @@ def _document(machine: PRM) -> dict[str, Any]:
         "accepting": [state for state in machine.states if state in machine.accepting],
     }
     implied = named_states(machine.initial, machine.edges)
-    if list(machine.states) != implied or not machine.rules(machine.initial):
+    if (
+        list(machine.states) != implied
+        or not machine.rules(machine.initial)
+        or misspelt_state(machine)
+    ):
         document["states"] = list(machine.states)
     defaults = {"reward": 0, "p": 1}
     document["edges"] = [

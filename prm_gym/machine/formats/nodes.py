@@ -10,8 +10,10 @@ import yaml
 
 from prm_gym.errors import MachineError
 from prm_gym.machine.formats.lines import fault
+from prm_gym.machine.validation import MAX_EDGES
 
 MAX_DEPTH = 10
+MAX_ALIASED_CHARACTERS = 4_000_000
 
 
 class Node(NamedTuple):
@@ -27,7 +29,7 @@ class Node(NamedTuple):
 
 
 def read_tree(text: str) -> Node:
-    """Parse one YAML document. An alias shares its anchor's node, so it costs nothing."""
+    """Parse one YAML document. An alias shares its anchor's node."""
     try:
         documents = _documents(text)
     except yaml.MarkedYAMLError as error:
@@ -44,11 +46,13 @@ def read_tree(text: str) -> Node:
 
 
 def _documents(text: str) -> list[Node]:
-    open_nodes: list[tuple[Any, list[Node]]] = [(None, [])]
-    anchors: dict[str, Node] = {}
+    # With each open collection and each anchor goes a count of the characters that aliases add.
+    open_nodes: list[tuple[Any, list[Node], int]] = [(None, [], 0)]
+    anchors: dict[str, tuple[Node, int]] = {}
+    aliased = 0
     event: Any
     for event in yaml.parse(text, Loader=yaml.CBaseLoader):
-        line = event.start_mark.line + 1
+        line, end, aliased_before = event.start_mark.line + 1, event.end_mark, aliased
         if isinstance(event, yaml.ScalarEvent):
             node = Node(event.value, line, not event.style)
             if event.tag:  # The user wrote "not", and YAML saw a tag.
@@ -58,22 +62,28 @@ def _documents(text: str) -> list[Node]:
                 raise fault(line, f"the YAML tag {event.tag!r} is not allowed")
             if len(open_nodes) > MAX_DEPTH:
                 raise fault(line, f"nested deeper than the limit of {MAX_DEPTH}")
-            open_nodes.append((event, []))
+            open_nodes.append((event, [], aliased))
             continue
         elif isinstance(event, yaml.CollectionEndEvent):
-            event, items = open_nodes.pop()
+            event, items, aliased_before = open_nodes.pop()
             is_list = isinstance(event, yaml.SequenceStartEvent)
             value = items if is_list else tuple(zip(items[::2], items[1::2], strict=True))
             node = Node(value, event.start_mark.line + 1)
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in anchors:
                 raise fault(line, f"the alias *{event.anchor} has no anchor before it")
-            node = anchors[str(event.anchor)]
+            node, size = anchors[str(event.anchor)]
+            if (aliased := aliased + size) > MAX_ALIASED_CHARACTERS:
+                raise fault(line, f"aliases stand for over {MAX_ALIASED_CHARACTERS:,} characters")
         else:
             continue
-        if event.anchor:
-            anchors[event.anchor] = node
-        open_nodes[-1][1].append(node)
+        if event.anchor and not isinstance(event, yaml.AliasEvent):
+            size = end.index - event.start_mark.index + aliased - aliased_before
+            anchors[event.anchor] = node, size
+        siblings = open_nodes[-1][1]
+        siblings.append(node)
+        if len(siblings) > MAX_EDGES:
+            raise fault(line, f"a list has at most {MAX_EDGES:,} entries")
     return open_nodes[0][1]
 
 
@@ -90,6 +100,10 @@ def _syntax_fault(error: yaml.MarkedYAMLError, text: str) -> MachineError:
         cause += f" ({error.context} from line {numbers[-1]})"
     if "!" in lines[numbers[0] - 1]:
         cause += '; a guard that starts with ! needs quotes, as in when: "!a & b"'
+    elif any(lines[number - 1].lstrip().startswith(("```", "//")) for number in (1, *numbers)):
+        cause += "; remove Markdown's ``` lines, and start comments with #"
+    elif "\N{NO-BREAK SPACE}" in text:
+        cause += "; the file has no-break spaces, as text copied from a web page can"
     elif "\t" in lines[numbers[0] - 1]:
         cause += "; YAML is indented with spaces, not tabs"
     elif numbers[0] > 1 and ":" not in lines[0] and not lines[0].startswith(("#", "{", "-")):
