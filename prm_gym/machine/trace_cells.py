@@ -20,7 +20,10 @@ UNDECODED = "\N{REPLACEMENT CHARACTER}"
 _PLAIN = re.compile(r"(?!(?i:true|false)$)[^\W\d]\w*")
 _COLLECTION = re.compile(r"(?:frozen)?set\(\{?(.*?)\}?\)|\{(.*)\}|\[(.*)\]|\((.*)\)", re.DOTALL)
 _NAME = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^\s,;|]+""")
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = re.compile(
+    r"[+-]?[1-9]\d{0,2}(?P<mark>[.,'\s])\d{3}(?:(?P=mark)\d{3})*(?:(?!(?P=mark))[.,]\d+)?"
+)
 
 
 def written_labels(labels: Labels) -> str:
@@ -46,7 +49,7 @@ def parsed_labels(cell: str) -> Labels:
     if collection := _COLLECTION.fullmatch(text):
         text = "".join(collection.groups(""))
     try:
-        return frozenset(map(_unquoted, _NAME.findall(text)))
+        return frozenset(_unquoted(name[0]) for name in _NAME.finditer(text))
     except (SyntaxError, ValueError):
         raise PRMGymError(f"the labels {cell!r} have a broken quote") from None
 
@@ -61,22 +64,44 @@ def _unquoted(name: str) -> str:
     return json.loads(name) if name[0] == '"' else name
 
 
-def parsed_reward(cell: str, separator: str) -> float:
-    """A number with a decimal point or comma, in a file whose cells `separator` sets apart.
+class RewardColumn:
+    """Reads one file's rewards: numbers with a decimal point or comma, and grouped digits.
 
-    >>> parsed_reward("-0,01", ";"), parsed_reward("1e3", ",")
-    (-0.01, 1000.0)
+    >>> column = RewardColumn(separator=";")
+    >>> [column.parsed(cell) for cell in ("-0,01", "1e3", "1.500,5")]
+    [-0.01, 1000.0, 1500.5]
     """
-    text = cell.strip().replace("\N{MINUS SIGN}", "-")
-    if separator != ";" and _THOUSANDS.fullmatch(text):
-        whole, fraction = text.replace(",", ""), text.replace(",", ".")
-        raise PRMGymError(f"the reward {text!r} is ambiguous: write {whole} or {fraction}")
-    try:
-        if math.isfinite(reward := float(text.replace(",", "."))):
-            return reward
-    except ValueError:
-        pass
-    raise PRMGymError(f"the reward must be a finite number such as -0.5, not {cell!r}")
+
+    def __init__(self, separator: str) -> None:
+        self._separator = separator
+        self._has_decimal_comma = False
+        self._may_be_grouped: str | None = None
+
+    def parsed(self, cell: str) -> float:
+        """The number in a cell. One that could mean two things, such as 1,500, is refused."""
+        text = cell.strip().replace("\N{MINUS SIGN}", "-")
+        if _THOUSANDS.fullmatch(text):
+            if "." in text:
+                self._may_be_grouped = text
+            elif self._separator != ";":
+                raise _ambiguous(text, "")
+        elif grouped := _GROUPED.fullmatch(text):
+            text = text.replace(grouped["mark"], "")
+        self._has_decimal_comma |= "," in text
+        if self._has_decimal_comma and self._may_be_grouped:
+            raise _ambiguous(self._may_be_grouped, " in a file with decimal commas")
+        try:
+            if "_" not in text and math.isfinite(reward := float(text.replace(",", "."))):
+                return reward
+        except ValueError:
+            pass
+        raise PRMGymError(f"the reward must be a finite number such as -0.5, not {cell!r}")
+
+
+def _ambiguous(text: str, where: str) -> PRMGymError:
+    whole = text[:-4] + text[-3:]
+    fraction = text.replace(".", ",") if where else text.replace(",", ".")
+    return PRMGymError(f"the reward {text!r} is ambiguous{where}: write {whole} or {fraction}")
 
 
 def parsed_ending(cell: str) -> bool:

@@ -17,6 +17,7 @@ from typing import IO, TYPE_CHECKING
 from prm_gym.errors import PRMGymError
 from prm_gym.files import PathLike, replacing
 from prm_gym.machine.trace_cells import written_labels
+from prm_gym.machine.trace_limits import MAX_LINE
 
 if TYPE_CHECKING:
     from prm_gym.machine.labels import Labels
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 
 COLUMNS = ["episode", "labels", "reward", "terminated"]
 HEADER = ",".join(COLUMNS).encode() + b"\n"
-MAX_LINE = 2**16
 
 
 def read_traces(path: PathLike, bins: Bins = None) -> Traces:

@@ -5,6 +5,7 @@ import io
 import re
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import IO, Any, NamedTuple, NoReturn
 
@@ -13,8 +14,16 @@ import pandas as pd
 
 from prm_gym.errors import PRMGymError
 from prm_gym.files import PathLike
-from prm_gym.machine.trace_cells import UNDECODED, parsed_ending, parsed_labels, parsed_reward
-from prm_gym.machine.trace_csv import COLUMNS, MAX_LINE, file_end, is_torn
+from prm_gym.machine.trace_cells import UNDECODED, RewardColumn, parsed_ending, parsed_labels
+from prm_gym.machine.trace_csv import COLUMNS, file_end, is_torn
+from prm_gym.machine.trace_limits import (
+    MAX_COLUMNS,
+    MAX_DIFFERENT_STEPS,
+    MAX_LINE,
+    MAX_ROWS,
+    ZERO_BYTE,
+    CheckedStart,
+)
 from prm_gym.machine.traces import Bins, ContinuousRewardError, TraceLog, Traces
 
 SEPARATORS = ",;\t|"
@@ -44,6 +53,7 @@ class TraceReader:
         self._log = TraceLog(bins)
         with open(path, "rb") as file:
             self._header = self._found_header(_as_text(file))
+        self._rewards = RewardColumn(self._header.separator)
 
     def read(self) -> Traces:
         """The file's episodes, in the order in which they begin.
@@ -67,6 +77,8 @@ class TraceReader:
         # Episodes are known by a 64-bit hash, since millions of names would not fit in memory.
         hashes, steps = [_hashed([""])], [np.zeros(0, np.int32)]
         for chunk in self._chunks():
+            if chunk.index.stop > MAX_ROWS:
+                self._fail(MAX_ROWS, f"more rows than the limit of {MAX_ROWS:,}")
             steps.append(self._steps_in(chunk))
             hashes.append(self._episodes_in(chunk, steps[-1]))
         hashes = [np.concatenate(hashes)]
@@ -78,7 +90,7 @@ class TraceReader:
         for number in range(1, MAX_TITLE_LINES + 1):
             line = text.readline(MAX_LINE)
             if "\0" in line:
-                raise PRMGymError(f"{self.path}: {NOT_UTF8}")
+                raise PRMGymError(f"{self.path}, line {number}: {ZERO_BYTE}")
             for separator in SEPARATORS:
                 (cells,) = csv.reader([line], delimiter=separator, skipinitialspace=True)
                 names = [cell.strip("#*: \t\r\n\xa0\ufeff").lower() for cell in cells]
@@ -93,13 +105,19 @@ class TraceReader:
                     f"{self.path}: a trace file needs a header with one each of the columns "
                     f"{', '.join(COLUMNS)}, and {fault if names else 'this has none'}"
                 )
+        if header.width > MAX_COLUMNS:
+            raise PRMGymError(
+                f"{self.path}, line {header.line}: more columns than the limit of {MAX_COLUMNS:,}"
+            )
         return header
 
     def _chunks(self) -> Iterator[pd.DataFrame]:
         """The rows as text, under the names of `COLUMNS`."""
         line, separator, width, places = self._header
         with open(self.path, "rb") as file:
-            text = _as_text(io.BufferedReader(_Start(file, self._intact_size(file))))
+            text = _as_text(
+                io.BufferedReader(CheckedStart(file, self._intact_size(file), self.path))
+            )
             for _ in range(line):
                 text.readline()
             try:
@@ -147,7 +165,7 @@ class TraceReader:
             self._fail(chunk.index[nameless.argmax()], "the episode is missing")
         # A number alone is an episode without steps. Anything else alone is a stray line.
         for row in np.flatnonzero((names != "")[codes] & (steps == NO_STEP)).tolist():
-            if not names[codes[row]].isdigit():
+            if not re.fullmatch(r"\d+([.,]0+)?", names[codes[row]]):
                 self._fail(chunk.index[row], BARE)
         return _hashed(names)[codes]
 
@@ -174,8 +192,11 @@ class TraceReader:
             return NO_STEP
         if UNDECODED in together:
             raise PRMGymError(NOT_UTF8)
-        paid = parsed_reward(reward, self._header.separator)
-        return self._log.number(parsed_labels(labels), paid, parsed_ending(terminated))
+        paid = self._rewards.parsed(reward)
+        number = self._log.number(parsed_labels(labels), paid, parsed_ending(terminated))
+        if number == MAX_DIFFERENT_STEPS:
+            raise PRMGymError(f"more different steps than the limit of {MAX_DIFFERENT_STEPS:,}")
+        return number
 
     def _check_order(self, rows: np.ndarray, episodes: np.ndarray, steps: np.ndarray) -> None:
         """Nothing follows an episode's end, and only an episode without steps has a bare row."""
@@ -204,7 +225,8 @@ class TraceReader:
         with open(self.path, "rb") as file:
             lines = (text[:MAX_LINE] for text in islice(_as_text(file), line, None))
             rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-            next(islice(rows, row, row), None)
+            with suppress(csv.Error):  # A cell of many lines is too long for it: it stops there.
+                next(islice(rows, row, row), None)
             return line + rows.line_num + 1
 
 
@@ -215,16 +237,3 @@ def _hashed(names: Any) -> np.ndarray:
 def _as_text(file: Any) -> IO[str]:
     # Bytes that are not UTF-8 do no harm in a title or in a column that is not read.
     return io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace")
-
-
-class _Start(io.RawIOBase):
-    """The first bytes of a file."""
-
-    def __init__(self, file: io.BufferedReader, size: int) -> None:
-        self.file, self.size = file, size
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        return self.file.readinto(memoryview(buffer)[: self.size - self.file.tell()])

@@ -1,12 +1,15 @@
 import csv
+import warnings
+from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from prm_gym import ContinuousRewardError, PRMGymError, Traces
+from prm_gym import ContinuousRewardError, PRMGymError, Traces, learn_from_traces
 from prm_gym.machine import trace_reader
 
+SAMPLE = Path(__file__).parent.parent / "samples" / "traces.csv"
 HEADER = "episode,labels,reward,terminated\n"
 CLEAN = HEADER + "0,,-0.5,0\n0,coffee mail,0,0\n0,office,1,1\n1,coffee,0,0\n"
 EPISODES = [
@@ -64,6 +67,9 @@ BROKEN = {
     "1,office,much,0": "the reward must be a finite number",
     "1,office,nan,0": "the reward must be a finite number",
     '1,office,"1,000",0': "ambiguous: write 1000 or 1.000",
+    "1,office,1_0,0": "the reward must be a finite number",
+    '1,office,"1,50,0",0': "the reward must be a finite number",
+    "1,off\0ice,1,0": "zero byte",
     "1,office,1,2": "terminated must be 1 or 0",
     "1,office,1": "terminated must be 1 or 0",
     "1,office,1,0,1": "more cells",
@@ -149,3 +155,91 @@ def test_any_traces_read_back_unchanged(tmp_path, drawn):
     ]
     Traces.from_episodes(episodes).save(path := tmp_path / "traces.csv")
     assert list(Traces.load(path)) == episodes
+
+
+def test_the_stored_sample_opens_whole(tmp_path):
+    idle, coffee = (set(), -0.01, False), ({"coffee"}, 0, False)
+    traces = Traces.load(SAMPLE)
+    assert list(traces) == [
+        [idle, coffee, idle, ({"office"}, 1, True)],
+        [({"coffee", "mail"}, 0, False), ({"office"}, 0.5, True)],
+        [idle, ({"wet floor"}, -1.25, False), ({"café"}, 0, False), ({"=door"}, 0, False)],
+        [],
+        [({"mail"}, 0, False), coffee, ({"office"}, 0, True)],
+        [coffee, ({"office"}, 1500.5, True)],
+    ]
+    traces.save(tmp_path / "again.csv")
+    assert (tmp_path / "again.csv").read_text("utf-8") == SAMPLE.read_text("utf-8")
+
+
+@pytest.mark.parametrize("cell", ["1,500.5", "1.500,5", "1\xa0500,5", "1 500.5", "1'500.5"])
+def test_grouped_digits(load, cell):
+    assert load(f'{HEADER}0,a,"{cell}",1\n3.0,,,\n') == [[({"a"}, 1500.5, True)], []]
+
+
+def test_a_point_beside_decimal_commas_may_group_digits(load):
+    header = HEADER.replace(",", ";")
+    assert [step.reward for step in load(header + "0;a;1.500;0\n0;a;0.5;0\n")[0]] == [1.5, 0.5]
+    for rows in "0;a;1.500;0\n0;a;0,5;0\n", "0;a;0,5;0\n0;a;1.500;0\n":
+        with pytest.raises(PRMGymError, match=r"'1\.500' is ambiguous .*: write 1500 or 1,500"):
+            load(header + rows)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [("1,a\0b,0,0", "zero byte"), (f"1,{'a' * 2**16},0,0", "longer than the limit of 65,536")],
+    ids=["zero", "long"],
+)
+def test_bad_bytes_far_into_a_file(load, end, row, message):
+    with pytest.raises(PRMGymError, match=f"line 20006: .*{message}"):
+        load((CLEAN + "1,,0,0\n" * 20_000 + row + "\n").replace("\n", end))
+
+
+@pytest.mark.parametrize(
+    ("limit", "message"),
+    [
+        ("MAX_ROWS", "line 5: more rows"),
+        ("MAX_COLUMNS", "line 1: more columns"),
+        ("MAX_DIFFERENT_STEPS", "line 5: more different steps"),
+    ],
+)
+def test_limits(load, monkeypatch, limit, message):
+    monkeypatch.setattr(trace_reader, limit, 4)
+    assert load(CLEAN) == EPISODES
+    monkeypatch.setattr(trace_reader, limit, 3)
+    with pytest.raises(PRMGymError, match=f"{message} than the limit of 3"):
+        load(CLEAN)
+
+
+def test_a_fault_after_a_cell_of_very_many_lines(load):
+    with pytest.raises(PRMGymError, match="the reward must be"):
+        load(HEADER + '0,"' + ("a" * 999 + "\n") * 200 + '",0,0\n0,a,?,0\n')
+
+
+PIECES = st.binary(max_size=2) | st.sampled_from(
+    [
+        *(bytes([byte]) for byte in b",;\t|\"'\\\n\r\0 -.[{(019"),
+        b"",
+        b"e308",
+        b"\\ud800",
+        HEADER.encode(),
+    ]
+)
+EDITS = st.lists(st.tuples(st.integers(0, 300), st.integers(0, 9), PIECES), min_size=1, max_size=4)
+
+
+@settings(max_examples=150)
+@given(EDITS, st.integers(0, 30))
+def test_a_damaged_file_is_explained_or_gets_our_own_error(tmp_path, edits, cut):
+    data = bytearray(SAMPLE.read_bytes())
+    for place, length, piece in edits:
+        data[-1 - place : -1 - place + length] = piece
+    (path := tmp_path / "traces.csv").write_bytes(data[: len(data) - cut])
+    try:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            report = str(learn_from_traces(path))
+    except PRMGymError as error:
+        assert str(error).startswith((str(path), "the traces hold no steps"))
+    else:
+        assert report.startswith("Seen in")
