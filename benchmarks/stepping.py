@@ -1,7 +1,4 @@
-"""Steps a second through every kind of env and wrapper, beside the peers.
-
-python -m benchmarks.stepping
-"""
+"""Steps a second through every kind of env and wrapper, beside the peers."""
 
 from itertools import cycle
 
@@ -26,8 +23,12 @@ def copies(env_id, count, **options):
     return vector.PRMWrapper(gym.make_vec(env_id, count, **options))
 
 
-def rates() -> list[Ratio]:
-    """Random actions, resets included."""
+def rates() -> str:
+    """Env steps a second.
+
+    Random actions, resets included; the best of seven turns. `DummyVecEnv` holds 64 of our own
+    single products. A vector env builds the arrays of `info` only when it is read.
+    """
     runs = {}
 
     def single(name, env, steps):
@@ -64,12 +65,12 @@ def rates() -> list[Ratio]:
         *((domain, MINIGRID, 2) for domain in DOMAINS),
         *((f"{domain} product, 256 envs", MINIGRID, 20) for domain in DOMAINS),
     ]
-    return [
+    return ratio_table(
         Ratio(
             ours, rate(speed[ours]), f"{peer} {rate(speed[peer])}", speed[ours] / speed[peer], goal
         )
         for ours, peer, goal in pairs
-    ]
+    )
 
 
 class ReadyLabels(gym.Wrapper):
@@ -96,7 +97,11 @@ def ring(states: int, propositions: int) -> PRM:
 
 
 def overhead(steps: int = 20_000) -> str:
-    """What `PRMWrapper` adds to a labelled CartPole step, as a share of a bare one."""
+    """What `PRMWrapper` adds to a step.
+
+    As a share of a bare `CartPole-v1` step, with the labels made beforehand. Each proposition
+    holds half the time, so with 64 of them no label set is met twice.
+    """
     sizes = [(states, propositions) for states in (4, 10_000) for propositions in (4, 64)]
     runs = {"bare": stepper(gym.make("CartPole-v1"), steps)}
     for states, propositions in sizes:
@@ -117,5 +122,4 @@ def overhead(steps: int = 20_000) -> str:
     return table(["States", "Propositions", "Added (target 30%)", "With the one-hot"], rows)
 
 
-if __name__ == "__main__":
-    print(ratio_table(rates()), overhead(), sep="\n\n")
+SECTIONS = [rates, overhead]

@@ -1,6 +1,10 @@
 """How the benchmarks time things, and the tables that they give."""
 
+import os
 import re
+import resource
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -45,6 +49,33 @@ def peak_megabytes() -> float:
     return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
 
 
+class Finished(NamedTuple):
+    """What a process printed, and its processor time."""
+
+    output: str
+    seconds: float
+
+
+def run_python(arguments: Sequence[Any], folder: Any = None, **variables: str) -> Finished:
+    """Run a new interpreter with these arguments and environment variables."""
+
+    def used() -> float:
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    before, command = used(), [sys.executable, *map(str, arguments)]
+    done = subprocess.run(
+        command, cwd=folder, env=os.environ | variables, capture_output=True, text=True
+    )
+    if done.returncode:
+        raise RuntimeError(f"{command} failed:\n{done.stdout}{done.stderr}")
+    return Finished(done.stdout, used() - before)
+
+
+def run_command(arguments: Sequence[Any], folder: Any = None, **variables: str) -> Finished:
+    """Run `prm-gym`."""
+    return run_python(["-m", "prm_gym.cli", *arguments], folder, **variables)
+
+
 def stepper(env: Any, steps: int) -> Callable[[], None]:
     """Makes so many random steps of a single env, resets included."""
     actions = np.random.default_rng(0).integers(env.action_space.n, size=steps).tolist()
@@ -72,6 +103,13 @@ def batch_stepper(envs: Any, calls: int, read: str | None = None) -> Callable[[]
                 info[read]
 
     return run
+
+
+def count(found: int, of: int, target: int | None = None) -> str:
+    """Such as `8 of 10 (target 9, missed)`. By default the target is all, and goes unsaid."""
+    missed = found < (of if target is None else target)
+    notes = [f"target {target}"] * (target is not None) + ["missed"] * int(missed)
+    return f"{found:,} of {of:,}" + (f" ({', '.join(notes)})" if notes else "")
 
 
 def rate(per_second: float) -> str:
