@@ -2,6 +2,7 @@ from . import envs as envs
 from . import wrappers as wrappers
 from .agents.counterfactual import CounterfactualReplayBuffer as CounterfactualReplayBuffer
 from .agents.q_learning import QLearning as QLearning
+from .agents.training import train as train
 from .agents.vec_env import SB3VecEnv as SB3VecEnv
 from .errors import LabelError as LabelError
 from .errors import MachineError as MachineError
