@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
@@ -17,12 +18,17 @@ def save_curve(
     figure = Figure(figsize=(6.4, 3.8), layout="constrained")
     axes = figure.subplots()
     axes.plot(list(curve), list(curve.values()), color=LINE, marker=".", label="greedy policy")
+    draw_frame(axes, optimum, title, "env steps", f"return, discounted by {gamma:g}")
+    with replacing(path) as scratch:
+        figure.savefig(scratch, dpi=150)
+
+
+def draw_frame(axes: Axes, optimum: float | None, title: str, x: str, y: str) -> None:
+    """Add to curves that are drawn the optimum, if it is known, the labels and the legend."""
     if optimum is not None:
         axes.axhline(optimum, color=OPTIMUM, linestyle="--", label=f"optimum ({optimum:.3f})")
-    axes.set(xlabel="env steps", ylabel=f"return, discounted by {gamma:g}")
+    axes.set(xlabel=x, ylabel=y)
     axes.set_title(title, parse_math=False)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False)
-    with replacing(path) as scratch:
-        figure.savefig(scratch, dpi=150)

@@ -105,10 +105,15 @@ def first_free(path: Path) -> Path:
     return next(each for each in chain([path], numbered) if not each.exists())
 
 
+def in_runs(name: str) -> Path:
+    """The folder in `runs/` for a name that may hold any characters."""
+    return Path("runs", "".join(c if c.isalnum() else "-" for c in name))
+
+
 def output_folder(out: Path | None, name: str, files: Iterable[str], force: bool) -> Path:
     """The folder for a run's files, made now: `--out`, or a new one in `runs/`."""
     if out is None:
-        out = first_free(Path("runs", "".join(c if c.isalnum() else "-" for c in name)))
+        out = first_free(in_runs(name))
     check_free((out / file for file in files), force)
     out.mkdir(parents=True, exist_ok=True)
     return out
