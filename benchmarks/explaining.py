@@ -1,15 +1,6 @@
-"""Passive learning: the paper's Figure 2, beside AALpy's Alergia, and on large files.
+"""Passive learning: the paper's Figure 2, beside AALpy's Alergia, and on large files."""
 
-    python -m benchmarks.explaining [figure] [ppo] [episodes] [speed] [file]
-
-Times are CPU seconds after imports, with numba's cache warm; `file` times a whole new process.
-"""
-
-import argparse
 import gc
-import json
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -20,6 +11,7 @@ import gymnasium as gym
 import numpy as np
 
 from benchmarks.learning_judge import fault_on_letters
+from benchmarks.timing import duration, in_new_process, missed, peak_megabytes, table
 from prm_gym import (
     PRM,
     Edge,
@@ -109,25 +101,17 @@ def timed(work, *arguments, **options):
     return work(*arguments, **options), time.process_time() - began
 
 
-def _figure_from(env: gym.Env, policy, seeds) -> dict:
-    explain_policy(env, policy, 10, WATCHED)
-    runs = [timed(explain_policy, env, policy, 10_000, WATCHED, seed) for seed in seeds]
+def _figure_row(name: str, runs: list, limit: float) -> list[str]:
     chances = [figure_two(explanation.machine) for explanation, _ in runs]
-    return {"paid": chances, "seconds": round(median(seconds for _, seconds in runs), 2)}
-
-
-def figure() -> dict:
-    """Figure 2 from the optimal policy, as a `Planner` and as a function."""
-    env = blind_office()
-    planner, actions = Planner(env), {}
-
-    def look_up(observation):
-        if (key := observation.tobytes()) not in actions:
-            actions[key] = int(planner.predict(observation)[0])
-        return actions[key]
-
-    policies = {"Planner": planner, "function": look_up}
-    return {name: _figure_from(env, policy, range(5)) for name, policy in policies.items()}
+    right = [chance for chance in chances if chance is not None]
+    taken = median(seconds for _, seconds in runs)
+    near = all(abs(chance - 0.9) <= 0.01 for chance in right)
+    return [
+        name,
+        f"{len(right)} of {len(runs)}{missed(len(right) == len(runs))}",
+        f"{min(right):.3f} to {max(right):.3f}{missed(near)}" if right else "",
+        duration(taken) + missed(taken < limit),
+    ]
 
 
 def _believing_office() -> gym.Env:
@@ -145,101 +129,135 @@ def _trained_on_belief(seed: int):
     return PPO("MlpPolicy", envs, seed=seed, **preset.settings).learn(150_000)
 
 
-def ppo() -> dict:
-    """Figure 2 from PPO, trained on the belief for 150,000 steps."""
-    return {
-        f"seed {seed}": _figure_from(_believing_office(), _trained_on_belief(seed), [seed])
+def figure() -> str:
+    """Explaining a policy: the paper's Figure 2.
+
+    10,000 episodes of the optimal office policy that cannot see whether its coffee is weak,
+    looking at coffee, office and decoration. *Figure 2* is two working states and the end: coffee,
+    then office, and no other edge. Seeds 0 to 4; the median time, with compiled code cached.
+    """
+    planner = Planner(env := blind_office())
+    explain_policy(env, planner, 10, WATCHED)
+    runs = [timed(explain_policy, env, planner, 10_000, WATCHED, seed) for seed in range(5)]
+    header = "Policy", "Figure 2", "Pays (target 0.9 ± 0.01)", "Time (target 2 s)"
+    return table(header, [_figure_row("`Planner`", runs, 2)])
+
+
+def ppo() -> str:
+    """Explaining a PPO model.
+
+    The same from PPO, trained for 150,000 steps with `observe="belief"` and a novelty bonus.
+    Seeds 0 to 2; the time is that of explaining.
+    """
+    runs = [
+        timed(explain_policy, _believing_office(), _trained_on_belief(seed), 10_000, WATCHED, seed)
         for seed in range(3)
-    }
+    ]
+    header = "Policy", "Figure 2", "Pays (target 0.9 ± 0.01)", "Time"
+    return table(header, [_figure_row("PPO", runs, np.inf)])
 
 
-def _first_correct(task: PRM, letters: list, learners: dict, most: int) -> dict:
-    """For each learner, the fewest episodes on the ladder at which `ENOUGH` seeds are correct."""
-    found: dict = {}
+def _first_correct(task: PRM, letters: list, learners: dict, most: int) -> int | None:
+    """The fewest episodes on the ladder at which some learner is correct on `ENOUGH` seeds."""
     for size in (size for size in LADDER if size <= most):
-        misses = {name: 0 for name in learners if name not in found}
+        misses = dict.fromkeys(learners, 0)
         for seed in SEEDS:
-            if not (hopeful := [n for n in misses if misses[n] <= len(SEEDS) - ENOUGH]):
-                break
             walks = label_walks(task, letters, size, seed)
-            for name in hopeful:
+            for name in misses:
                 misses[name] += fault_on_letters(task, learners[name](walks), letters) is not None
-        found |= {name: size for name in misses if misses[name] <= len(SEEDS) - ENOUGH}
-    return {name: found.get(name, f"over {most}") for name in learners}
+            misses = {name: count for name, count in misses.items() if count <= len(SEEDS) - ENOUGH}
+            if not misses:
+                break
+        else:
+            return size
+    return None
 
 
-def episodes() -> dict:
-    """Episodes of random letters until 9 of 10 seeds give a correct machine."""
-    learners = {"ours": lambda walks: learn_from_traces(walks).machine} | {
-        f"Alergia {level}": lambda walks, level=level: as_machine(
-            alergia(for_alergia(walks), level)
-        )
+def episodes() -> str:
+    """Episodes until the machine is correct, beside AALpy's Alergia.
+
+    Both read the same episodes, in which each step's label is drawn at random; with *idle steps*,
+    half have none. Correct means the true machine's outcomes on every history, probabilities
+    within 0.05, and no state too many. Shown is the first size, on a ladder with steps of 41%, at
+    which 9 of seeds 0 to 9 are correct. Alergia has the best of its levels 0.05, 0.005 and `auto`.
+    """
+    ours = {"ours": lambda walks: learn_from_traces(walks).machine}
+    theirs = {
+        level: lambda walks, level=level: as_machine(alergia(for_alergia(walks), level))
         for level in ALERGIA_LEVELS
     }
-    cases = [
-        ("coffee", False, 64_000),
-        ("coffee_and_mail", False, 64_000),
-        ("retry", False, 16_000),
-        ("coffee", True, 8_000),
-        ("step_cost", True, 8_000),
-    ]
-    return {
-        name + " with idle steps" * idle: _first_correct(
-            office_task(name), letters_of(idle), learners, most
+    rows = []
+    for name, idle, most, target in [
+        ("coffee", False, 32_000, 4),
+        ("coffee_and_mail", False, 32_000, 4),
+        ("retry", False, 16_000, None),
+        ("coffee", True, 8_000, None),
+        ("step_cost", True, 8_000, None),
+    ]:
+        task, letters = office_task(name), letters_of(idle)
+        we, they = (_first_correct(task, letters, side, most) for side in (ours, theirs))
+        ratio = (they or most) / we if we else 0
+        rows.append(
+            [
+                f"`{name}`" + " with idle steps" * idle,
+                *(f"{size:,}" if size else f"over {most:,}" for size in (we, they)),
+                f"{'' if they else 'over '}{ratio:.1f}x" if we else "",
+                f"{target}x{missed(ratio >= target)}" if target else f"correct{missed(bool(we))}",
+            ]
         )
-        for name, idle, most in cases
-    }
+    return table(["Task", "prm_gym", "Alergia", "Ratio", "Target"], rows)
 
 
-def speed() -> dict:
-    """Seconds on 10^5 episodes, each learner from its own form of Python lists."""
-    figures = {}
+def speed() -> str:
+    """Time on 100,000 episodes, beside Alergia.
+
+    Each learner starts from its own form of Python lists. Ours is the median of three runs, and
+    Alergia's is the quickest of its three levels.
+    """
+    rows = []
     for name in "coffee", "coffee_and_mail":
         task, letters = office_task(name), letters_of(idle=False)
         walks = label_walks(task, letters, 100_000, seed=0)
         data = for_alergia(walks)
         learn_from_traces(walks[:1000])
         runs = [timed(learn_from_traces, walks) for _ in range(3)]
-        figures[name] = {
-            "ours": round(median(seconds for _, seconds in runs), 3),
-            "Alergia": round(min(timed(alergia, data, level)[1] for level in ALERGIA_LEVELS), 3),
-            "fault": fault_on_letters(task, runs[0][0].machine, letters),
-        }
-    return figures
+        ours = median(seconds for _, seconds in runs)
+        theirs = min(timed(alergia, data, level)[1] for level in ALERGIA_LEVELS)
+        ratio = f"{theirs / ours:.1f}x{missed(theirs / ours >= 5)}"
+        fault = fault_on_letters(task, runs[0][0].machine, letters)
+        rows.append(
+            [f"`{name}`", duration(ours), duration(theirs), ratio, "no" if fault else "yes"]
+        )
+    return table(["Task", "prm_gym", "Alergia", "Ratio (target 5x)", "Correct"], rows)
 
 
-READER = """
-import json, re, sys, time, prm_gym
-machine = prm_gym.learn_from_traces(sys.argv[1]).machine
-machine.save(sys.argv[2])
-peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
-print(json.dumps([time.process_time(), int(peak) // 1024]))
-"""
+def _explain_file(path: Path) -> tuple[PRM, float, float]:
+    return learn_from_traces(path).machine, time.process_time(), peak_megabytes()
 
 
-def file() -> dict:
-    """Time and peak memory (Linux) of a new process that explains a file of `retry`."""
+def large_files() -> str:
+    """Explaining large trace files.
+
+    Random labels on `retry`. Time and peak memory are those of a whole new process, imports too.
+    """
     task, letters = office_task("retry"), letters_of(idle=True)
     traces = Traces.from_episodes(label_walks(task, letters, 820_000, seed=0))
-    figures = {}
+    rows = []
     with tempfile.TemporaryDirectory() as folder:
-        source, result = Path(folder, "traces.csv"), Path(folder, "machine.yaml")
+        path = Path(folder, "traces.csv")
         for steps in 1_250_000, 2_500_000, 5_000_000, 10_000_000:
             starts = traces.starts[: np.searchsorted(traces.starts, steps) + 1]
-            Traces(traces.symbols, traces.letters, traces.steps, starts).save(source)
-            output = subprocess.check_output([sys.executable, "-c", READER, source, result])
-            seconds, megabytes = json.loads(output)
-            fault = fault_on_letters(task, PRM.load(result), letters)
-            figures[steps] = {"seconds": round(seconds, 1), "MB": megabytes, "fault": fault}
-    return figures
+            Traces(traces.symbols, traces.letters, traces.steps, starts).save(path)
+            machine, seconds, megabytes = in_new_process(_explain_file, path)
+            rows.append(
+                [
+                    f"{starts[-1]:,}",
+                    duration(seconds) + missed(seconds < 60),
+                    f"{megabytes:.0f} MB{missed(megabytes < 1000)}",
+                    "no" if fault_on_letters(task, machine, letters) else "yes",
+                ]
+            )
+    return table(["Steps", "Time (target 60 s)", "Memory (target 1 GB)", "Correct"], rows)
 
 
-PARTS = {part.__name__: part for part in (figure, ppo, episodes, speed, file)}
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"Some of {', '.join(PARTS)}; by default all.")
-    for chosen in parser.parse_args().parts or PARTS:
-        print(f"# {chosen}: {PARTS[chosen].__doc__}", flush=True)
-        for case, measured in PARTS[chosen]().items():
-            print(f"{case}: {measured}", flush=True)
+SECTIONS = [figure, ppo, episodes, speed, large_files]

@@ -1,14 +1,10 @@
 """`Planner` beside Storm, and on machines of growing size."""
 
 from benchmarks.planning_storm import CASES, planner_run, storm_runs
-from benchmarks.timing import duration, in_new_process, table
+from benchmarks.timing import duration, in_new_process, missed, table
 
 FASTER, MEGABYTES = 2, 500
 SIZES = 1250, 2500, 5000, 10_000
-
-
-def _missed(met: bool) -> str:
-    return "" if met else " (missed)"
 
 
 def _beside_storm(names: list[str]) -> str:
@@ -22,9 +18,9 @@ def _beside_storm(names: list[str]) -> str:
                 name.replace("_", " "),
                 duration(ours["seconds"]),
                 duration(ours["policy_seconds"]),
-                f"{ours['megabytes']:.0f} MB{_missed(ours['megabytes'] < MEGABYTES)}",
+                f"{ours['megabytes']:.0f} MB{missed(ours['megabytes'] < MEGABYTES)}",
                 *(
-                    f"{duration(run['seconds'])}, {ratio:.1f}x{_missed(ratio >= FASTER)}"
+                    f"{duration(run['seconds'])}, {ratio:.1f}x{missed(ratio >= FASTER)}"
                     for run, ratio in zip((alike, loose), ratios, strict=True)
                 ),
                 f"{abs(alike['optimum'] - ours['optimum']):.0e}",
@@ -43,7 +39,8 @@ def beside_storm() -> str:
     is that of `Planner(env).optimum()`, tables included, and its memory is a whole process's peak.
     Storm is handed the flat product as a sparse matrix, and only its solve is timed, in its
     quickest mode (topological value iteration, no soundness checks): at the planner's stopping
-    rule, a relative change of 1e-13, and at its own default of 1e-6.
+    rule, a relative change of 1e-13, and at its own default of 1e-6. Each time is the best of
+    three, or of as many as begin within 5 s.
     """
     return _beside_storm(["chain", "cycles"])
 
@@ -65,7 +62,7 @@ def large_machines() -> str:
     for name in "chain", "cycles":
         for row, states in zip(rows, SIZES, strict=True):
             case = CASES[name]._replace(side=10, states=states)
-            taken = min(planner_run(case)["seconds"] for _ in range(2))
+            taken = planner_run(case)["seconds"]
             row += [duration(taken), duration(taken / states)]
     return table(["Machine states", "Chain", "For each state", "Cycles", "For each state"], rows)
 

@@ -1,14 +1,18 @@
 """Large slippery products, and their solution by `Planner` and by Storm."""
 
 import time
+from collections.abc import Callable
+from functools import partial
 from string import ascii_lowercase
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
-from benchmarks.timing import peak_megabytes
+from benchmarks.timing import peak_megabytes, seconds
 from prm_gym import PRM, Edge, Planner, PRMWrapper
+from prm_gym.machine.labels import NO_LABELS
+from prm_gym.planning.product import solving_order
 from prm_gym.planning.solution import TOLERANCE
 
 PLACES = ascii_lowercase[:8]
@@ -60,19 +64,33 @@ def product(case: Case, seed: int = 0) -> PRMWrapper:
     return PRMWrapper(gym.make("LabelGrid-v0", layout=layout, slip=case.slip), machine)
 
 
+def _quickest(solve: Callable[[], Any]) -> tuple[Any, float]:
+    """The answer and the best of three times; of fewer, where they are long."""
+    times: list[float] = []
+    while len(times) < 3 and sum(times) < 5:
+        began = time.process_time()
+        answer = solve()
+        times.append(time.process_time() - began)
+    return answer, min(times)
+
+
 def planner_run(case: Case) -> dict[str, float]:
     """The optimum, seconds to it and then to the policy, and the process's peak megabytes."""
     warm = product(case._replace(side=5, states=2))  # Loads the compiled code.
     Planner(warm, case.gamma).predict(warm.reset(seed=0)[0])
     env = product(case)
-    began = time.process_time()
-    planner = Planner(env, case.gamma)
-    optimum, solved = planner.optimum(), time.process_time()
-    planner.predict(env.reset(seed=0)[0])
+
+    def solved() -> Planner:
+        env.machine.tables.dense([NO_LABELS])  # Drops the tables that the last round left.
+        solving_order.cache_clear()
+        (planner := Planner(env, case.gamma)).optimum()
+        return planner
+
+    planner, taken = _quickest(solved)
     return {
-        "optimum": optimum,
-        "seconds": solved - began,
-        "policy_seconds": time.process_time() - solved,
+        "optimum": planner.optimum(),
+        "seconds": taken,
+        "policy_seconds": seconds(lambda: planner.predict(env.reset(seed=0)[0])),
         "megabytes": peak_megabytes(),
     }
 
@@ -145,8 +163,8 @@ def storm_runs(case: Case, precisions=(TOLERANCE, STORM_DEFAULT)) -> list[dict[s
     for precision in precisions:
         settings = stormpy.Environment()
         settings.solver().min_max().precision = stormpy.Rational(precision)
-        began = time.process_time()
-        answers = stormpy.model_checking(mdp, question, environment=settings)
-        seconds = time.process_time() - began
-        runs.append({"optimum": sign * answers.get_value(start), "seconds": seconds})
+        answers, taken = _quickest(
+            partial(stormpy.model_checking, mdp, question, environment=settings)
+        )
+        runs.append({"optimum": sign * answers.get_value(start), "seconds": taken})
     return runs

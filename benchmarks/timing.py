@@ -105,10 +105,15 @@ def batch_stepper(envs: Any, calls: int, read: str | None = None) -> Callable[[]
     return run
 
 
+def missed(met: bool) -> str:
+    """What follows a figure, by whether it meets its target."""
+    return "" if met else " (missed)"
+
+
 def count(found: int, of: int, target: int | None = None) -> str:
     """Such as `8 of 10 (target 9, missed)`. By default the target is all, and goes unsaid."""
-    missed = found < (of if target is None else target)
-    notes = [f"target {target}"] * (target is not None) + ["missed"] * int(missed)
+    short = found < (of if target is None else target)
+    notes = [f"target {target}"] * (target is not None) + ["missed"] * int(short)
     return f"{found:,} of {of:,}" + (f" ({', '.join(notes)})" if notes else "")
 
 
@@ -138,7 +143,7 @@ def ratio_table(ratios: Iterable[Ratio]) -> str:
     """Markdown, with missed targets said to be."""
     rows = []
     for what, ours, beside, ratio, target in ratios:
-        goal = "" if target is None else f"{target:g}x" + (" (missed)" if ratio < target else "")
+        goal = "" if target is None else f"{target:g}x" + missed(ratio >= target)
         rows.append(
             [
                 what,
