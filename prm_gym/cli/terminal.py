@@ -1,5 +1,7 @@
 """What the subcommands print, and their progress bars."""
 
+import sys
+
 from rich.console import Console
 from rich.progress import (
     BarColumn,
@@ -14,7 +16,9 @@ from prm_gym.errors import printable
 
 def say(text: object = "") -> None:
     """Print a result. Users' text in it is neither markup nor a control sequence."""
-    print("\n".join(map(printable, str(text).split("\n"))))
+    shown, encoding = "\n".join(map(printable, str(text).split("\n"))), sys.stdout.encoding
+    # A pipe on Windows, for one, cannot take every name.
+    print(shown.encode(encoding, "backslashreplace").decode(encoding) if encoding else shown)
 
 
 def progress_bar() -> Progress:

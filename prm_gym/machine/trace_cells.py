@@ -49,9 +49,11 @@ def parsed_labels(cell: str) -> Labels:
     if collection := _COLLECTION.fullmatch(text):
         text = "".join(collection.groups(""))
     try:
-        return frozenset(_unquoted(name[0]) for name in _NAME.finditer(text))
+        names = frozenset(_unquoted(name[0]) for name in _NAME.finditer(text))
+        "".join(names).encode()  # An escape can spell half a character, which no file can hold.
     except (SyntaxError, ValueError):
-        raise PRMGymError(f"the labels {cell!r} have a broken quote") from None
+        raise PRMGymError(f"the labels {cell!r} have a broken quote or escape") from None
+    return names
 
 
 def _unquoted(name: str) -> str:

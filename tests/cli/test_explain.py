@@ -1,3 +1,5 @@
+import io
+import sys
 from pathlib import Path
 
 import gymnasium as gym
@@ -21,6 +23,13 @@ def test_a_trace_file(prm_gym_command):
     assert PRM.load(folder / "machine.yaml").states == ("q0", "q1", "end")
     assert "9 of 10" in (folder / "machine.svg").read_text()
     assert (folder / "report.txt").read_text() in printed
+
+
+def test_a_name_that_the_terminal_cannot_show(prm_gym_command, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", terminal := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    prm_gym_command("explain", Path(__file__).parent.parent / "samples/traces.csv", "--out", ".")
+    terminal.seek(0)
+    assert r"caf\xe9" in terminal.read() and "café" in Path("report.txt").read_text("utf-8")
 
 
 def test_files_are_replaced_only_if_asked(prm_gym_command):

@@ -79,6 +79,7 @@ BROKEN = {
     "1,,,": "reward and terminated are missing",
     "0,office,1,0": "already terminated, on line 4",
     "1,'office,1,0": "broken quote",
+    r"1,'\ud800',1,0": "broken quote or escape",
     '1,"office,1,0': "quote is never closed",
 }
 
