@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import socket
 import sys
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from PIL import Image
 from scipy import stats
 
 from prm_gym import PRMGymError
-from prm_gym.cli.sweep import summary
+from prm_gym.cli.sweep import summary, workers
 from prm_gym.cli.sweep.job import Score
 from prm_gym.cli.sweep.options import planned
 from prm_gym.cli.sweep.run import sweep
@@ -163,6 +164,14 @@ def test_a_cluster_whose_worker_does_not_see_our_folder(tmp_path_factory, monkey
     assert not any(text.startswith(f"{os.getpid()} ") for text in before.values())
     assert (OUT / "seed-2/out.txt").read_text() == "2 notes map"
     assert len(run(4, **settings)) == 4 and before.items() < runs().items()
+
+
+def test_an_address_at_which_no_scheduler_listens(monkeypatch):
+    monkeypatch.setattr(workers, "SECONDS_TO_CONNECT", 0.1)
+    with socket.socket() as deaf, pytest.raises(PRMGymError, match="no Dask scheduler answers"):
+        deaf.bind(("127.0.0.1", 0))
+        run(cluster=f"tcp://127.0.0.1:{deaf.getsockname()[1]}")
+    assert not OUT.exists()
 
 
 def test_a_cluster_needs_dask(monkeypatch):

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
+from uuid import uuid4
 
 from prm_gym.cli.sweep.job import Failed, Finished, Job
 from prm_gym.errors import PRMGymError
@@ -36,12 +37,14 @@ def on_cluster(job: Job, seeds: Sequence[int], address: str) -> Outcomes:
     except (OSError, ValueError) as error:
         raise PRMGymError(f"no Dask scheduler answers at {address}: {error}") from None
     with client:
-        futures = {client.submit(job, seed, pure=False): seed for seed in seeds}
+        futures = {client.submit(job, seed, key=f"seed-{uuid4()}"): seed for seed in seeds}
         for future in as_completed(futures, loop=client.loop):
             seed = futures.pop(future)  # Dropping the future frees its files on the worker.
             try:
                 yield future.result()
             except KilledWorker:
                 yield Failed(seed, "each worker that ran it died, perhaps for lack of memory", "")
-            except CancelledError as error:
-                raise PRMGymError(f"the cluster at {address} was lost: {error}") from None
+            except CancelledError:
+                raise PRMGymError(
+                    f"the cluster at {address} was lost, or cancelled the work"
+                ) from None
