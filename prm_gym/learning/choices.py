@@ -1,13 +1,16 @@
 """The methods and teachers that can be chosen by name. Each is imported only when chosen."""
 
+from contextlib import suppress
 from importlib import import_module
 
 import gymnasium as gym
+import numpy as np
 
 from prm_gym.errors import PRMGymError, check_choice
 from prm_gym.learning.hypothesis import Method
 from prm_gym.learning.queries import Teacher
-from prm_gym.learning.teachers.planning import PlanningTeacher
+from prm_gym.learning.recorder import Recorder
+from prm_gym.learning.teachers.planning import Unmappable
 
 METHODS = {"merge": ("merge.method", "Merge"), "lstar": ("lstar", "LStar")}
 TEACHERS = {
@@ -29,28 +32,35 @@ def chosen_method(method: str | Method) -> Method:
     return _load(*METHODS[str(method)])()
 
 
-def chosen_teacher(teacher: str | Teacher | None, env: gym.Env) -> Teacher:
-    """The teacher that a name stands for, the teacher given, or the best for the env's spaces."""
+def started_teacher(
+    teacher: str | Teacher | None, recorder: Recorder, rng: np.random.Generator
+) -> Teacher:
+    """The teacher given or named, or else the best for the env, ready to answer queries."""
     if teacher is None:
-        teacher = _best_for(env)
+        # Only the attempt shows whether observations repeat: a grid may come as a Box of floats.
+        with suppress(Unmappable):
+            return started_teacher("planning", recorder, rng)
+        teacher = _algorithm_for(recorder.env.action_space)
     if isinstance(teacher, str):
-        name = teacher.lower()
-        check_choice("teacher", name, [*TEACHERS, *ALGORITHMS])
-        if name in TEACHERS:
-            return _load(*TEACHERS[name])()
-        algorithm = getattr(import_module("stable_baselines3"), name.upper())
-        return _load("teachers.sb3", "SB3Teacher")(algorithm)
-    if isinstance(teacher, type) or not isinstance(teacher, Teacher):
+        teacher = _named(teacher.lower())
+    elif isinstance(teacher, type) or not isinstance(teacher, Teacher):
         raise PRMGymError(
             "a teacher is a name, or an object with the methods start and answer, such as "
             f"PlanningTeacher() or SB3Teacher(DQN); not {teacher!r}"
         )
+    teacher.start(recorder, rng)
     return teacher
 
 
-def _best_for(env: gym.Env) -> str:
-    if PlanningTeacher.fits(env.observation_space, env.action_space):
-        return "planning"
-    if isinstance(env.action_space, gym.spaces.Discrete):
+def _named(name: str) -> Teacher:
+    check_choice("teacher", name, [*TEACHERS, *ALGORITHMS])
+    if name in TEACHERS:
+        return _load(*TEACHERS[name])()
+    algorithm = getattr(import_module("stable_baselines3"), name.upper())
+    return _load("teachers.sb3", "SB3Teacher")(algorithm)
+
+
+def _algorithm_for(actions: gym.Space) -> str:
+    if isinstance(actions, gym.spaces.Discrete):
         return "dqn"
-    return "sac" if isinstance(env.action_space, gym.spaces.Box) else "ppo"
+    return "sac" if isinstance(actions, gym.spaces.Box) else "ppo"

@@ -10,56 +10,68 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from prm_gym.learning.observations import features, is_discrete, key_function
-from prm_gym.machine.labels import NO_LABELS, Labels
+from prm_gym.learning.observations import MAX_REPEATING, features, is_discrete, key_function
+from prm_gym.learning.statistics import Counts
+from prm_gym.machine.labels import Labels
 from prm_gym.machine.traces import Traces
 
 MIN_ENDINGS = 20
 MAX_SAMPLES = 512
+MIN_VISITS = 3
 
 
 class Endings:
     """Watches where episodes end and where they go on, to tell whose each ending is.
 
     An ending is the env's own if no episode has ever gone on from its observation, and its
-    letter is in doubt. The empty letter is in doubt from the start where observations are
-    discrete. Any other comes into doubt when even a hypothesis cannot say when it ends.
+    symbol is in doubt. Unlabelled endings always are, where observations repeat. Any other is
+    in doubt while even the hypothesis cannot say when it comes.
     """
 
     def __init__(self, space: spaces.Space) -> None:
-        self._places = _Table(space) if is_discrete(space) else _Region()
-        self.went_on = self._places.went_on
+        self._table = _Table(space)
+        self._region = None if is_discrete(space) else _Region()
         self._episodes: list[int] = []
-        self._doubted = {NO_LABELS} if is_discrete(space) else set()
+        self._doubted: list[int] = []
+
+    def went_on(self, observation: Any, labels: Labels) -> None:
+        """Note that a step to `observation` did not terminate."""
+        self._table.went_on(observation)
+        if self._region:
+            self._region.went_on(observation, labels)
 
     def ended(self, observation: Any, episode: int) -> None:
         """Note that the log's episode with this number terminated at `observation`."""
-        self._places.ended(observation)
+        self._table.ended(observation)
+        if self._region:
+            self._region.ended(observation)
         self._episodes.append(episode)
 
-    def _explained(self, traces: Traces) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each ending: its step, its letter, and whether its observation explains it."""
+    def _explained(self, traces: Traces) -> np.ndarray:
+        """The steps at which an episode ended, and the observation explains that."""
         steps = traces.starts[np.array(self._episodes, dtype=np.int64) + 1] - 1
-        letters = traces.letter_of[traces.steps[steps]]
-        return steps, letters, self._places.explains(letters == 0)[: len(steps)]
+        if self._region is None or self._table.repeats:
+            return steps[self._table.explains()[: len(steps)]]
+        return steps[self._region.explains(traces.letter_of[traces.steps[steps]] == 0)]
 
-    def doubt(self, letters: set[Labels], traces: Traces) -> None:
-        """Take up letters that sometimes end an episode and sometimes do not, in one state."""
-        if not (letters := letters - self._doubted):
-            return
-        _, ended_on, explained = self._explained(traces)
-        for letter in letters:
-            found = explained[ended_on == traces.letters.index(letter)]
-            if found.sum() >= MIN_ENDINGS and found.mean() > 0.5:
-                self._doubted.add(letter)
+    def review(self, counts: Counts) -> None:
+        """Decide which endings are in doubt, from the log's traces run through a hypothesis."""
+        traces, going_on = counts.traces, counts.outcomes * ~counts.traces.terminates
+        goes_on_too = counts.by_edge(going_on)[:, traces.letter_of] > 0
+        unforeseen = (counts.outcomes * goes_on_too * traces.terminates).sum(axis=0)
+        suspects = [s for s in np.flatnonzero(unforeseen >= MIN_ENDINGS) if not _pays(traces, s)]
+        explained = traces.steps[self._explained(traces)] if suspects else []
+        endings = counts.outcomes.sum(axis=0)
+        self._doubted = [s for s in suspects if 2 * np.count_nonzero(explained == s) > endings[s]]
 
     def own(self, traces: Traces) -> np.ndarray:
         """The steps of the log's traces at which the env itself ended an episode."""
-        doubted = np.array([letter in self._doubted for letter in traces.letters])
-        if not doubted[traces.letter_of[traces.terminates]].any():
+        doubted = traces.terminates & (traces.letter_of == 0) & self._table.repeats
+        doubted[self._doubted] = True
+        if not doubted.any():
             return np.zeros(0, dtype=np.int64)
-        steps, letters, explained = self._explained(traces)
-        return steps[explained & doubted[letters]]
+        steps = self._explained(traces)
+        return steps[doubted[traces.steps[steps]]]
 
     def without_own(self, traces: Traces) -> Traces:
         """The log's traces, with the env's own endings turned into truncations."""
@@ -70,21 +82,36 @@ class Endings:
         return traces.filtered(keep)
 
 
+def _pays(traces: Traces, ending: int) -> bool:
+    """Whether a labelled ending pays more than its letter does otherwise, and so is the task's."""
+    labels, reward, _ = traces.symbols[ending]
+    usual = (s.reward for s in traces.symbols if s.labels == labels and not s.terminated)
+    return bool(labels) and reward > max(usual)
+
+
 class _Table:
-    """Discrete observations: one explains an ending if no episode has gone on from it."""
+    """Observations that repeat: one explains an ending if no episode has gone on from it."""
 
     def __init__(self, space: spaces.Space) -> None:
-        self._key = key_function(space)
+        self._key, self._discrete = key_function(space), is_discrete(space)
         self._survived: set[Hashable] = set()
+        self._steps = 0
         self._final: list[Hashable] = []
 
-    def went_on(self, observation: Any, labels: Labels) -> None:
-        self._survived.add(self._key(observation))
+    @property
+    def repeats(self) -> bool:
+        """Whether the space is discrete, or has acted as if it were."""
+        return self._discrete or len(self._survived) < min(self._steps / MIN_VISITS, MAX_REPEATING)
+
+    def went_on(self, observation: Any) -> None:
+        if self._discrete or len(self._survived) < MAX_REPEATING:
+            self._survived.add(self._key(observation))
+            self._steps += 1
 
     def ended(self, observation: Any) -> None:
         self._final.append(self._key(observation))
 
-    def explains(self, unlabelled: np.ndarray) -> np.ndarray:
+    def explains(self) -> np.ndarray:
         return np.array([key not in self._survived for key in self._final], dtype=bool)
 
 

@@ -11,12 +11,20 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from prm_gym.learning.statistics import Counts
+
 DISCOUNT = 0.97
 ACCURACY = 1e-3
 MAX_SWEEPS = 2_000
 
 DETOUR = 1e-4
 """What is left of a letter's worth if another is touched on the way to it."""
+
+UNTRIED_CHANCE = 0.5
+"""How far a plan trusts an edge that was never seen to leave the state as it is."""
+
+TRUST = 0.8
+"""How far a plan trusts any labelled step. A route past a letter would hide what it does."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +54,17 @@ class Goal:
         chances[0, 0] = 1
         every = np.arange(letters, dtype=np.int32)
         return Goal(np.zeros((1, letters), np.int32), chances, every, (every == letter)[None] * 1.0)
+
+
+def trusted_chances(counts: Counts) -> np.ndarray:
+    """A goal's `chances` on a hypothesis. An edge never seen acts as its letter does elsewhere."""
+    traces = counts.traces
+    totals = counts.outcomes.sum(axis=0, keepdims=True)
+    anywhere = totals / np.maximum(counts.by_edge(totals)[:, traces.letter_of], 1)
+    guess = anywhere * np.where(traces.letter_of > 0, UNTRIED_CHANCE, 1)
+    known = counts.edges[:, traces.letter_of] > 0
+    trust = np.where(traces.letter_of > 0, TRUST, 1) * ~traces.terminates
+    return np.where(known, counts.probabilities, guess) * trust
 
 
 class MoveModel(NamedTuple):

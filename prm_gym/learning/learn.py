@@ -11,9 +11,10 @@ import gymnasium as gym
 import numpy as np
 
 from prm_gym.errors import PRMGymError
-from prm_gym.learning.choices import chosen_method, chosen_teacher
+from prm_gym.learning.choices import chosen_method, started_teacher
 from prm_gym.learning.estimate import estimate
 from prm_gym.learning.hypothesis import Hypothesis, Method
+from prm_gym.learning.merge.fitting import Fit
 from prm_gym.learning.queries import Teacher
 from prm_gym.learning.recorder import OutOfSteps, Recorder
 from prm_gym.learning.result import Result, Stop
@@ -25,7 +26,7 @@ MAX_STEPS = 2_000_000
 
 
 class Progress(NamedTuple):
-    """A run after one of its rounds."""
+    """A run so far: its steps, and its latest hypothesis with the counts."""
 
     steps: int
     counts: Counts
@@ -62,14 +63,14 @@ def learn_machine(
         env: The env, or a function that makes one.
         method: `"merge"`, `"lstar"`, or a `Method` such as `Merge(patience=10_000)`.
         teacher: A `Teacher`, or `"planning"`, `"q-learning"` or an SB3 algorithm's name. By
-            default, the best that fits the env's spaces.
+            default "planning", or DQN, SAC or PPO where that cannot map the env.
         max_steps: The most env steps to take, on copies of the env and in training too.
         seed: Makes the run repeatable.
         tolerance: How far off a probability may be. Outcomes rarer than this may be missed.
         bins: Round each reward to a multiple of this number, or to the nearest of these values.
         propositions: Look only at these, and ignore other labels.
         traces: Episodes to go on from: an earlier `result.traces`, or a file of them.
-        progress: Called after each round.
+        progress: Called after each round, and every few thousand steps.
 
     Raises:
         ContinuousRewardError: If the rewards take too many values, and need `bins`.
@@ -95,12 +96,11 @@ def learn_machine(
     try:
         recorder.add(earlier)
         run = _Run(recorder, tolerance, progress)
-        stopped, reason = run.until_stopped(learner, chosen_teacher(teacher, recorder.env), rng)
+        stopped, reason = run.until_stopped(learner, teacher, rng)
     finally:
         recorder.close()
     own_endings = len(recorder.endings.own(recorder.log.traces()))
-    counts = Counts.of(run.hypothesis, recorder.traces())
-    return Result.of(counts, recorder.steps, stopped, reason, own_endings)
+    return Result.of(run.counts(), recorder.steps, stopped, reason, own_endings, recorder.unseen)
 
 
 class _Run:
@@ -111,12 +111,16 @@ class _Run:
     ) -> None:
         self.recorder, self.tolerance, self.progress = recorder, tolerance, progress
         self.hypothesis = Hypothesis.trivial()
+        recorder.heartbeat = self._report
+
+    def counts(self) -> Counts:
+        return Counts.of(self.hypothesis, self.recorder.traces())
 
     def until_stopped(
-        self, method: Method, teacher: Teacher, rng: np.random.Generator
+        self, method: Method, choice: str | Teacher | None, rng: np.random.Generator
     ) -> tuple[Stop, str]:
         try:
-            teacher.start(self.recorder, rng)
+            teacher = started_teacher(choice, self.recorder, rng)
             rounds = method.rounds(self.recorder, teacher, self.tolerance, rng)
             while True:
                 self._review(next(rounds))
@@ -132,31 +136,26 @@ class _Run:
             return "interrupted", "the run was interrupted"
 
     def _review(self, hypothesis: Hypothesis) -> None:
-        self.hypothesis = hypothesis
-        counts = Counts.of(hypothesis, self.recorder.traces())
-        traces = counts.traces
-        ended = counts.by_edge(counts.outcomes * traces.terminates)
-        unexplained = np.flatnonzero(((ended > 0) & (ended < counts.edges)).any(axis=0))
-        if len(unexplained):
-            letters = {traces.letters[letter] for letter in unexplained}
-            self.recorder.endings.doubt(letters, self.recorder.log.traces())
+        self.hypothesis, recorder = hypothesis, self.recorder
+        recorder.endings.review(Counts.of(hypothesis, recorder.log.traces()))
+        recorder.counts = self.counts()
+        self._report()
+
+    def _report(self) -> None:
         if self.progress:
-            self.progress(Progress(self.recorder.steps, counts))
+            self.progress(Progress(self.recorder.steps, self.recorder.counts or self.counts()))
 
     def _doubt(self) -> str | None:
         """Why the counts are too thin to stand by, if they are."""
-        counts = Counts.of(self.hypothesis, self.recorder.traces())
+        counts = self.counts()
         if not len(counts.traces.steps):
             return "the teacher took no steps that count"
-        thin = counts.mixed & (2 * counts.edges < counts.samples_needed(self.tolerance))
-        if thin.any():
-            return f"the teacher took {thin.sum()} of the random edges too seldom for the tolerance"
+        if thin := np.count_nonzero(counts.thin(self.tolerance)):
+            return f"the teacher took {thin} of the edges too seldom for the tolerance"
         return None
 
     def _salvage(self) -> None:
         """Make what can be made of the traces, if the run ended before the method's first round."""
         self.recorder.flush()
         if not self.hypothesis.successors.size:
-            from prm_gym.learning.merge.fitting import Fit
-
             self.hypothesis = Fit(self.recorder.traces()).hypothesis

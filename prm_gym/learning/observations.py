@@ -8,6 +8,11 @@ from gymnasium import spaces
 
 MAX_INTEGER_ENTRIES = 8
 MAX_FEATURES = 256
+MAX_SPELT_OUT = 16
+
+MAX_REPEATING = 10_000
+"""An env whose space is not discrete, such as a grid in floats, counts as such up to this many
+different observations."""
 
 
 def is_discrete(space: spaces.Space) -> bool:
@@ -32,6 +37,10 @@ def key_function(space: spaces.Space) -> Callable[[Any], Hashable]:
 
 def _key(observation: Any) -> Hashable:
     if isinstance(observation, np.ndarray):
+        if observation.dtype.kind == "f":  # 0.1 + 0.2 is the same place as 0.3.
+            observation = observation.round(5) + 0.0
+        if observation.size > MAX_SPELT_OUT:
+            return hash(observation.tobytes())
         return tuple(observation.ravel().tolist())
     if isinstance(observation, Mapping):
         return tuple(_key(observation[name]) for name in sorted(observation))

@@ -11,11 +11,13 @@ import numpy as np
 
 from prm_gym.errors import PRMGymError
 from prm_gym.learning.endings import Endings
+from prm_gym.learning.statistics import Counts
 from prm_gym.machine.labels import Labels, as_labels, check_propositions, labels_in
 from prm_gym.machine.traces import Bins, TraceLog, Traces
 from prm_gym.wrappers.label import declared_propositions
 
 MAX_LETTERS = 256
+HEARTBEAT = 5_000
 
 
 class OutOfSteps(Exception):
@@ -36,6 +38,8 @@ class Recorder:
         env: The env to step in place of the user's.
         steps: The steps taken so far.
         log: The finished episodes.
+        counts: The latest hypothesis with its counts, or None before the first round.
+        heartbeat: Called every `HEARTBEAT` steps.
 
     Example:
         >>> recorder = Recorder(gym.make("prm_gym:ProbOffice-v0"), max_steps=100, seed=0)
@@ -58,13 +62,16 @@ class Recorder:
         self.max_steps = max_steps
         self.steps = 0
         self.log = TraceLog(bins)
+        self.counts: Counts | None = None
+        self.heartbeat: Callable[[], object] = lambda: None
         self._rng = np.random.default_rng(seed)
         self._make = None if isinstance(env, gym.Env) else env
         self._envs: list[RecordedEnv] = []
         self.env = self._recorded(env if isinstance(env, gym.Env) else env())
         self.endings = Endings(self.env.observation_space)
-        if self.propositions and (declared := declared_propositions(self.env.env)) is not None:
-            check_propositions(self.propositions, declared)
+        self._declared = declared_propositions(self.env.env)
+        if self.propositions and self._declared is not None:
+            check_propositions(self.propositions, self._declared)
 
     def add(self, traces: Traces) -> None:
         """Take in episodes from an earlier run."""
@@ -98,6 +105,12 @@ class Recorder:
     def letters(self) -> list[Labels]:
         """The label sets met so far, numbered as in the traces. The first is the empty set."""
         return list(self.log.letters)
+
+    @property
+    def unseen(self) -> tuple[str, ...]:
+        """The propositions that were asked for, or that the env lists, and that never held."""
+        named = (self._declared or ()) if self.propositions is None else self.propositions
+        return tuple(sorted(set(named).difference(*self.log.letters)))
 
     def traces(self) -> Traces:
         """The finished episodes, without the last step of those that the env itself ended."""
@@ -159,6 +172,8 @@ class RecordedEnv(gym.Wrapper):
             raise gym.error.ResetNeeded("the episode is over: call reset() before step()")
         if recorder.steps >= recorder.max_steps:
             raise OutOfSteps
+        if recorder.steps % HEARTBEAT == HEARTBEAT - 1:
+            recorder.heartbeat()
         recorder.steps += 1
         observation, reward, terminated, truncated, info = self.env.step(action)
         labels = info.get("labels")

@@ -17,6 +17,8 @@ from prm_gym.machine.traces import Traces
 
 Stop = Literal["converged", "budget", "interrupted", "audit", "unsure"]
 
+MAX_LINES = 3
+
 
 @dataclass(frozen=True, eq=False)
 class Result:
@@ -30,6 +32,7 @@ class Result:
         reason: The same in a sentence.
         audit: The test of whether the machine's random edges are truly chance.
         own_endings: How many episodes the env itself ended; they count as truncated.
+        unseen: The propositions that the env lists, and that never held.
         evidence: The count and interval of each of `machine.edges`.
         visits: How often each (state, labels) pair was seen.
         traces: Every episode, also those that the run was given to go on from.
@@ -41,12 +44,20 @@ class Result:
     reason: str = field(repr=False)
     audit: Audit = field(repr=False)
     own_endings: int = field(repr=False)
+    unseen: tuple[str, ...] = field(repr=False)
     evidence: tuple[Evidence, ...] = field(repr=False)
     visits: dict[tuple[str, Labels], int] = field(repr=False)
     traces: Traces = field(repr=False)
 
     @staticmethod
-    def of(counts: Counts, steps: int, stopped: Stop, reason: str, own_endings: int = 0) -> Result:
+    def of(
+        counts: Counts,
+        steps: int,
+        stopped: Stop,
+        reason: str,
+        own_endings: int = 0,
+        unseen: tuple[str, ...] = (),
+    ) -> Result:
         """Make the machine and audit it. A failed audit overrules `converged` and `unsure`."""
         machine, evidence, visits = estimate(counts)
         verdict = audit(counts)
@@ -54,7 +65,16 @@ class Result:
             stopped = "audit"
             reason = "the rewards depend on something that the machine does not capture"
         return Result(
-            machine, steps, stopped, reason, verdict, own_endings, evidence, visits, counts.traces
+            machine,
+            steps,
+            stopped,
+            reason,
+            verdict,
+            own_endings,
+            unseen,
+            evidence,
+            visits,
+            counts.traces,
         )
 
     @property
@@ -79,9 +99,16 @@ class Result:
                 f"The env itself ended {self.own_endings:,} episodes, at observations that "
                 "always do; they count as truncated."
             )
-        unseen: dict[str, list[str]] = {}
-        for state, labels in self.unknown:
-            unseen.setdefault(state, []).append("{" + ", ".join(sorted(labels)) + "}")
-        lines += [f"Never seen in {state}: {' '.join(sets)}" for state, sets in unseen.items()]
-        remarks = (textwrap.fill(printable(line), 100, subsequent_indent="  ") for line in lines)
+        lines += self._gaps()
+        remarks = (
+            textwrap.fill(printable(line), 100, subsequent_indent="  ", max_lines=MAX_LINES)
+            for line in lines
+        )
         return "\n".join([as_rules(self.machine, notes), "", *remarks])
+
+    def _gaps(self) -> list[str]:
+        by_state: dict[str, list[str]] = {}
+        for state, labels in self.unknown:
+            by_state.setdefault(state, []).append("{" + ", ".join(sorted(labels)) + "}")
+        lines = [f"Never seen in {state}: {' '.join(sets)}" for state, sets in by_state.items()]
+        return lines + [f"Never seen at all: {', '.join(self.unseen)}"] * bool(self.unseen)

@@ -19,6 +19,10 @@ CONFIDENCE = 0.95
 RISK = 0.01
 """The chance that sampling leaves some probability off by more than the tolerance."""
 
+# The shares of the samples needed, below which a run cannot be said to have converged.
+ENOUGH_IF_RANDOM = 0.75
+ENOUGH_IF_SURE = 0.25
+
 
 @dataclass(frozen=True, eq=False)
 class Counts:
@@ -83,6 +87,11 @@ class Counts:
         from_even = np.maximum(np.abs(self.probabilities - 0.5) - tolerance / 2, 0)
         variance = self.by_edge((0.25 - from_even**2) * (self.outcomes > 0), np.maximum)
         return np.ceil(np.maximum(sure, self.mixed * variance * (z / tolerance) ** 2))
+
+    def thin(self, tolerance: float) -> np.ndarray:
+        """By state and letter, whether an edge can be taken but has far too few samples."""
+        enough = np.where(self.mixed, ENOUGH_IF_RANDOM, ENOUGH_IF_SURE)
+        return (self.edges > 0) & (self.edges < enough * self.samples_needed(tolerance))
 
 
 def interval(count: int, total: int) -> tuple[float, float]:

@@ -19,8 +19,14 @@ from prm_gym.learning.merge.scripts import (
 
 MISSES = 12
 MAX_MISSES = 100
+MIN_CHANCE = 0.05
+
 CHAIN = 12
+"""For each step spent on the way to an edge, an episode may go on to this many more edges."""
+
 DEAR = 6
+"""A random edge that took more steps than this ends its query, so that its way can be varied."""
+
 DETOUR_SHARE = 0.6
 PAUSE_SHARE = 0.15
 RETRIES = 5
@@ -44,9 +50,16 @@ class Attempts:
         self.hits[demand] += 1
         self._misses[demand] = 0
 
-    def hopeful(self, demand: Hashable) -> bool:
-        """Whether to try again. What has worked before gets more tries."""
-        return self._misses[demand] < min(MISSES + 3 * self.hits[demand], MAX_MISSES)
+    def hopeful(self, demand: Hashable, chance: float = 1.0, proofs: float = 0) -> bool:
+        """Whether to try again. What has worked before gets more tries.
+
+        Args:
+            demand: What is tried.
+            chance: How often even a perfect teacher would get to the state that it concerns.
+            proofs: How often it has been done, other than on demand.
+        """
+        tries = min(MISSES + 3 * (self.hits[demand] + proofs), MAX_MISSES)
+        return self._misses[demand] * max(chance, MIN_CHANCE) < tries
 
     def forgive(self) -> None:
         """Allow each demand one more try, since teachers get better."""
@@ -78,7 +91,7 @@ class Sampling(Inquiry):
             self._level = min(self._level * 1.3, 1)
             targets = np.ceil(self._needed * self._level)
             edges = map(tuple, np.argwhere(np.array(self.board.seen) < targets).tolist())
-            self._behind = dict.fromkeys(filter(self.attempts.hopeful, edges))
+            self._behind = dict.fromkeys(filter(self._hopeful, edges))
             self._targets, self._aim = targets.tolist(), None
         return bool(self._behind)
 
@@ -86,7 +99,7 @@ class Sampling(Inquiry):
         """Take one edge that is behind, and then the nearest such, again and again."""
         edge = self.random.choice(list(self._behind))
         self.attempts.begin(edge)
-        if not self.attempts.hopeful(edge):
+        if not self._hopeful(edge):
             self._drop(edge)
         board, before = self.board, self.steps
         achieved = board.counts.mixed[edge] and (yield from self._detour(edge, query))
@@ -106,6 +119,10 @@ class Sampling(Inquiry):
                 break
         if board.probes:  # This tests the successors of all the edges just taken.
             yield Pursuit(board.edge_aim(*self.random.choice(board.probes)), query.at)
+
+    def _hopeful(self, edge: tuple[int, int]) -> bool:
+        state, letter = edge
+        return self.attempts.hopeful(edge, self.board.reach[state], self.board.seen[state][letter])
 
     def _detour(self, edge: tuple[int, int], query: ScriptedQuery) -> Generator[Any, bool, bool]:
         """Vary the way to a random edge, to see if its chances are the same after each."""
@@ -148,8 +165,7 @@ class Separation(Inquiry):
         self, board: Board, rivals: list[list[int]], attempts: Attempts, random: Random
     ) -> None:
         self.board, self.attempts = board, attempts
-        self._doubts = list(map(tuple, rivals))
-        self._doubts = [doubt for doubt in self._doubts if self._can_test(*doubt)]
+        self._doubts = [tuple(doubt) for doubt in rivals if self._can_test(*doubt)]
         random.shuffle(self._doubts)
         self._tests: Counter[tuple[int, ...]] = Counter()
         self._aims: dict[tuple[int, ...], tuple[Aim, Pursuit]] = {}
@@ -167,7 +183,7 @@ class Separation(Inquiry):
         hits = self.attempts.hits[doubt]
         # One test often rules out several rivals, which only the next round will see.
         enough = hits >= MAX_TESTS or 2 * self._tests[doubt[:2]] >= 4 + hits
-        return not enough and self.attempts.hopeful(doubt)
+        return not enough and self.attempts.hopeful(doubt, self.board.reach[doubt[0]])
 
     def pending(self) -> bool:
         """Whether a test is left for this round."""

@@ -2,11 +2,13 @@
 
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
+from numbers import Integral
 from operator import attrgetter
 from random import Random
 
 import numpy as np
 
+from prm_gym.errors import PRMGymError
 from prm_gym.learning.audit import audit
 from prm_gym.learning.hypothesis import Hypothesis
 from prm_gym.learning.merge.demands import Attempts, Sampling, Separation
@@ -19,6 +21,7 @@ from prm_gym.learning.recorder import OutOfSteps, Recorder
 from prm_gym.learning.statistics import Counts
 from prm_gym.machine.traces import TraceLog
 
+# A round's steps: a share of those so far, and more while the structure is taking shape.
 FIRST_ROUND = 100
 EARLY_ROUND = 1_500
 GROWTH = 0.22
@@ -30,10 +33,18 @@ EARLY_LEAD = 2.0
 """The same while walks go on, since they settle most doubts at no cost."""
 
 SUSPICION = 0.3
-LATE_WALK_SHARE = 0.15
+"""The nats by which a split must fit better, to be worth testing."""
 
-AMPLE = 5.0
+LATE_WALK_SHARE = 0.15
+"""The steps of walks for each step of a demand, once patience has run out."""
+
+MAX_IDLE_ROUNDS = 20
+"""The rounds in a row in which the teacher may take no step at all."""
+
+# A structure goes on trial if the audit's p-value is below SUSPECT, when it is finished or
+# its random edges have AMPLE / tolerance^2 samples. The trial multiplies those by TRIAL.
 SUSPECT = 0.05
+AMPLE = 5.0
 TRIAL = 3.0
 
 
@@ -47,6 +58,10 @@ class Merge:
     """
 
     patience: int = 1_000
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.patience, Integral) and self.patience >= 0):
+            raise PRMGymError(f"patience must be a whole number from 0 up, not {self.patience!r}")
 
     def rounds(
         self, recorder: Recorder, teacher: Teacher, tolerance: float, rng: np.random.Generator
@@ -84,25 +99,25 @@ class _Learner:
 
     def rounds(self) -> Generator[Hypothesis, None, str | None]:
         """See `Method.rounds`."""
-        thorough = True
-        while True:
+        thorough, idle_rounds = True, 0
+        while idle_rounds < MAX_IDLE_ROUNDS:
             yield self.refit(thorough)
-            inquiries = self.inquiries()
+            before, inquiries = self.recorder.steps, self.inquiries()
             finished = not any(inquiry.pending() for inquiry in inquiries)
             if finished and (self.fit.changed or not thorough):
-                thorough = True
+                thorough = True  # The last word belongs to a full search that changes nothing.
             elif (finished or self._has_ample_data()) and self._suspect():
-                if self._fails_trial():
-                    tried = self.hypothesis
-                    self.refit(thorough=True)
-                    if self._suspect():
-                        yield tried
-                        return "more data did not explain the rewards"
+                tried = self.hypothesis
+                if self._fails_trial() and self._stays_suspect():
+                    yield tried
+                    return "more data did not explain the rewards"
             elif finished:
-                return None
+                return self.patience.doubt()
             else:
                 thorough = self.calm_rounds % 3 == 0
                 self.teacher.answer(self.queries(*inquiries))
+            idle_rounds = 0 if self.recorder.steps > before else idle_rounds + 1
+        return "the teacher turned down every query"
 
     def refit(self, thorough: bool) -> Hypothesis:
         """Fit the traces so far, and forget what was known of a structure that has changed."""
@@ -126,6 +141,11 @@ class _Learner:
 
     def _suspect(self) -> bool:
         return not self.cleared and audit(self.board.counts).p_value < SUSPECT
+
+    def _stays_suspect(self) -> bool:
+        """Whether the best structure for all the data, a trial's included, is suspect as well."""
+        self.refit(thorough=True)
+        return self._suspect()
 
     def _fails_trial(self) -> bool:
         """Hold the structure still, take its random edges many times more, and audit it.

@@ -12,17 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from prm_gym.learning.goals import Goal, MoveModel, plan
+from prm_gym.learning.goals import Goal, MoveModel, plan, trusted_chances
 from prm_gym.learning.queries import PATIENCE, Query
 from prm_gym.learning.statistics import Counts
 from prm_gym.machine.labels import NO_LABELS, Labels
 from prm_gym.machine.traces import TraceLog
-
-UNTRIED_CHANCE = 0.5
-"""How far a plan trusts an edge that was never seen to leave the state as it is."""
-
-TRUST = 0.8
-"""How far a plan trusts any labelled step. A route past a letter would hide what it does."""
 
 MIN_CONTRAST = 0.01
 MEAN_PAUSE = 8
@@ -107,14 +101,18 @@ class Board:
         return np.argwhere(counts.by_edge(shares * (~usual | pays))).tolist()
 
     @cached_property
+    def reach(self) -> list[float]:
+        """By state, the chance that the likeliest word to it has the outcomes that lead there."""
+        counts = self.counts
+        chances = counts.probabilities * ~counts.traces.terminates
+        reach = np.eye(len(chances))[0]
+        for _ in range(len(reach)):
+            np.maximum.at(reach, counts.successors, reach[:, None] * chances)
+        return reach.tolist()
+
+    @cached_property
     def _chances(self) -> np.ndarray:
-        counts, traces = self.counts, self.counts.traces
-        totals = counts.outcomes.sum(axis=0, keepdims=True)
-        anywhere = totals / np.maximum(counts.by_edge(totals)[:, traces.letter_of], 1)
-        guess = anywhere * np.where(traces.letter_of > 0, UNTRIED_CHANCE, 1)
-        known = counts.edges[:, traces.letter_of] > 0
-        trust = np.where(traces.letter_of > 0, TRUST, 1) * ~traces.terminates
-        return np.where(known, counts.probabilities, guess) * trust
+        return trusted_chances(self.counts)
 
     @cached_property
     def _letter_model(self) -> MoveModel:
@@ -198,11 +196,12 @@ class ScriptedQuery(Query):
         at: The hypothesis's state.
         edge: The state and letter of the latest step.
         symbol: The latest step's symbol.
+        steps: The steps taken.
     """
 
     def __init__(self, inquiry: Inquiry) -> None:
         self.inquiry, self.board = inquiry, inquiry.board
-        self.at = self.symbol = 0
+        self.at = self.symbol = self.steps = 0
         self.edge = 0, 0
         self._last_letter = 0
         self._wanted = NO_LABELS
@@ -221,6 +220,7 @@ class ScriptedQuery(Query):
         """Follow one step, and run the script on if its request is met or hopeless."""
         board, aim = self.board, self._aim
         self.over = terminated or truncated
+        self.steps += 1
         self.inquiry.steps += 1
         self.symbol = symbol = board.log.number(labels, reward, terminated)
         if symbol >= len(board.letter_of):
@@ -239,7 +239,7 @@ class ScriptedQuery(Query):
             achieved = aim.prizes[self.state][letter] > 0
             self.state = aim.successors[self.state][symbol]
             hopeless = aim.advice[self.state][self._last_letter] < 0
-        if achieved or hopeless or self.waited >= self._steps:
+        if achieved or hopeless or self.waited >= self._limit:
             self._advance(achieved)
 
     def skip(self) -> None:
@@ -247,11 +247,12 @@ class ScriptedQuery(Query):
         self._advance(False)
 
     def _advance(self, achieved: bool | None) -> None:
-        self.waited, self._steps = 0, PATIENCE
+        """Tell the script how its request went, and take up the next that has any hope."""
+        self.waited, self._limit = 0, PATIENCE
         try:
             request = self._script.send(achieved)  # type: ignore[arg-type]
             while type(request) is Pursuit:
-                self._aim, self.state, self._steps = request
+                self._aim, self.state, self._limit = request
                 if self._aim.advice[self.state][self._last_letter] >= 0:
                     self.goal = self._aim.goal
                     return

@@ -15,7 +15,7 @@ from prm_gym.learning.merge.scripts import (
     pausing,
 )
 from prm_gym.learning.statistics import Counts
-from prm_gym.machine.labels import NO_LABELS
+from prm_gym.machine.labels import NO_LABELS, Labels
 
 LENGTHS = (0, 1, 2, 3, 3, 5, 8, 8, 30)
 SHORT_LENGTHS = (1, 2, 3, 4, 5)
@@ -24,7 +24,13 @@ REPLAY_SHARE = 0.4
 
 MOVES_PER_EDGE = 5
 STEPS_PER_MOVE = 25
+"""Moves are cheap until walks have had this many steps for each move of the least patience."""
+
 STRETCH = 5
+BARREN_STRETCH = 15
+
+MIN_SUCCESS = 0.25
+"""A teacher that meets fewer of its requests than this makes walks too short to show much."""
 
 
 class Patience:
@@ -37,13 +43,23 @@ class Patience:
 
     def __init__(self, least: int, since: int) -> None:
         self.least, self.since = least, since
-        self.moves = 0
+        self.moves = self.asked = 0
 
     def lasts(self, counts: Counts) -> bool:
         """Whether to walk on. It takes longer if moves are cheap, or nothing has been found."""
         cheap = len(counts.traces.steps) - self.since < STEPS_PER_MOVE * self.least
         stretch = STRETCH if cheap or len(counts.successors) == 1 else 1
+        if len(counts.successors) == 1 and all(s.reward <= 0 for s in counts.traces.symbols):
+            stretch = BARREN_STRETCH
         return self.moves < stretch * self.least + MOVES_PER_EDGE * counts.edges.size
+
+    def doubt(self) -> str | None:
+        """Why the walks prove little, if they do."""
+        if self.moves < MIN_SUCCESS * self.asked:
+            return (
+                f"the teacher met only {self.moves / self.asked:.0%} of the requests that it tried"
+            )
+        return None
 
 
 class Walks(Inquiry):
@@ -85,8 +101,8 @@ class Walks(Inquiry):
         """Take some edge, wander, and then take an edge that would show a wrong state."""
         board, random, letters = self.board, self.random, self._letters
         if self._starts and random.random() < 0.7:
-            achieved = yield Pursuit(board.edge_aim(*random.choice(self._starts)), query.at)
-            self.patience.moves += achieved
+            start = board.edge_aim(*random.choice(self._starts))
+            yield from self._move(Pursuit(start, query.at), query)
         if random.random() < 0.3:  # A few letters alone make repeats and exact orders likely.
             letters = random.sample(letters, random.randint(1, len(letters)))
         mean_idle = random.choice(MEAN_IDLES) * self._can_idle
@@ -96,10 +112,18 @@ class Walks(Inquiry):
             letter = random.choice(letters)
             while self._fatal[query.at][letter] and random.random() < 0.9:
                 letter = random.choice(letters)
-            achieved = yield board.letters[letter]
-            self.patience.moves += achieved
+            yield from self._move(board.letters[letter], query)
         if board.probes:
             aim = board.edge_aim(*random.choice(board.probes))
-            achieved = mean_idle and (yield from pausing(aim, query, random))
-            achieved = achieved or (yield Pursuit(aim, query.at))
-            self.patience.moves += achieved
+            if not (mean_idle and (yield from pausing(aim, query, random))):
+                yield from self._move(Pursuit(aim, query.at), query)
+
+    def _move(self, request: Labels | Pursuit, query: ScriptedQuery) -> Script:
+        """Make a request, and count it unless it is turned down without a step."""
+        if query.over:
+            return
+        before = query.steps
+        self.patience.asked += 1
+        achieved = yield request
+        self.patience.moves += achieved
+        self.patience.asked -= query.steps == before

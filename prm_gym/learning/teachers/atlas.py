@@ -11,6 +11,9 @@ from prm_gym.learning.goals import MoveModel
 TRIES_UNDER_CHANCE = 3
 COST_OF_AN_ENDING = 10
 
+Outcomes = dict[tuple[int, int], int]
+"""Counts by destination and letter."""
+
 
 class Atlas:
     """Counts of where each action led, and with which letter. A place is an observation.
@@ -28,7 +31,10 @@ class Atlas:
         self._places: dict[Hashable, int] = {}
         self._alive: set[int] = set()
         self._endings: list[int] = []
-        self._moves: list[dict[tuple[int, int], int]] = []
+        self._moves: list[Outcomes] = []
+
+    def __len__(self) -> int:
+        return len(self._places)
 
     def place(self, key: Hashable, ended: bool = False) -> int:
         """The number of the place with this observation, at which an episode has arrived."""
@@ -44,8 +50,8 @@ class Atlas:
             self.frontier.add(place)
         return place
 
-    def record(self, place: int, action: int, destination: int, letter: int) -> None:
-        """Count one move."""
+    def record(self, place: int, action: int, destination: int, letter: int) -> Outcomes:
+        """Count one move, and return the counts of all outcomes of its place and action."""
         moves = self._moves[place * self.actions + action]
         try:
             moves[destination, letter] += 1
@@ -55,15 +61,19 @@ class Atlas:
             if len(moves) > 1 and self._tries == 1:
                 self._tries = TRIES_UNDER_CHANCE
                 self.frontier |= self._alive
+        return moves
 
-    def untried(self, place: int) -> int | None:
-        """An action that has been tried too seldom at a place of the frontier."""
+    def unmapped(self) -> set[int]:
+        """The frontier, and the places from which no episode has gone on."""
+        return self.frontier | (set(range(len(self))) - self._alive)
+
+    def untried(self, place: int) -> list[int]:
+        """The actions that have been tried too seldom at a place of the frontier."""
         pairs = self._moves[place * self.actions : (place + 1) * self.actions]
-        tries = [sum(moves.values()) for moves in pairs]
-        if min(tries) < self._tries:
-            return tries.index(min(tries))
-        self.frontier.discard(place)
-        return None
+        actions = [a for a, moves in enumerate(pairs) if sum(moves.values()) < self._tries]
+        if not actions:
+            self.frontier.discard(place)
+        return actions
 
     def route_to_frontier(self, start: int) -> dict[int, int]:
         """The action at each place of a short, safe way to the frontier; empty if there is none."""
@@ -85,9 +95,8 @@ class Atlas:
                 total = sum(moves.values())
                 for (destination, _), count in moves.items():
                     if destination not in came_by:
-                        price = (total / count) ** 2 + COST_OF_AN_ENDING * self._endings[
-                            destination
-                        ]
+                        danger = COST_OF_AN_ENDING * self._endings[destination]
+                        price = (total / count) ** 2 + danger
                         heapq.heappush(queue, (cost + price, destination, place, action))
         return {}
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from random import Random
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -10,15 +11,24 @@ from gymnasium import spaces
 
 from prm_gym.errors import PRMGymError
 from prm_gym.learning.goals import DISCOUNT, Goal, plan
-from prm_gym.learning.observations import is_discrete, key_function
+from prm_gym.learning.observations import MAX_REPEATING, is_discrete
 from prm_gym.learning.queries import Query
 from prm_gym.learning.recorder import Recorder
-from prm_gym.learning.teachers.atlas import Atlas
+from prm_gym.learning.statistics import Counts
+from prm_gym.learning.teachers.explorer import NO_ACTION, Explorer
 from prm_gym.machine.labels import Labels
 
-FRUITLESS_EPISODES = 30
-MAX_EXPLORING_STEPS = 5_000
-NO_ACTION = -1
+MAX_PLACES = 50_000
+
+ROAMING = 0.02
+"""The share of steps that are taken at random, in case the map has missed something."""
+
+BLIND_ROAMING = 0.5
+"""The same while the map shows no labels at all."""
+
+
+class Unmappable(PRMGymError):
+    """The env's actions are not discrete, or its observations do not repeat."""
 
 
 class _Plan(NamedTuple):
@@ -30,8 +40,9 @@ class _Plan(NamedTuple):
 class PlanningTeacher:
     """Tries each action at each observation, then plans queries on the moves that it counted.
 
-    It is the default where observations and actions are discrete. It knows the env only
-    through `reset` and `step`, and copes with slippery moves and random starts.
+    It is the default where actions are discrete and observations repeat, whatever their space.
+    It knows the env only through `reset` and `step`, and copes with slippery moves, random
+    starts and partial views.
 
     Example:
         >>> import gymnasium as gym
@@ -44,108 +55,85 @@ class PlanningTeacher:
         True
     """
 
-    @staticmethod
-    def fits(observation_space: spaces.Space, action_space: spaces.Space) -> bool:
-        """Whether this teacher can work in an env with these spaces."""
-        return is_discrete(observation_space) and isinstance(action_space, spaces.Discrete)
-
     def start(self, recorder: Recorder, rng: np.random.Generator) -> None:
-        """Map all that can be reached, with at most half of the budget."""
-        self._recorder, self._env = recorder, recorder.env
-        observations, actions = self._env.observation_space, self._env.action_space
-        if not self.fits(observations, actions):
-            raise PRMGymError(
-                f"PlanningTeacher needs discrete observations and actions, not {observations} "
-                f"and {actions}: use an SB3Teacher"
+        """Map all that can be reached, with at most half of the budget.
+
+        Raises:
+            Unmappable: If the env does not suit this teacher.
+        """
+        env = recorder.env
+        if not isinstance(env.action_space, spaces.Discrete):
+            raise Unmappable(
+                f"PlanningTeacher needs discrete actions, not {env.action_space}: use an SB3Teacher"
             )
-        assert isinstance(actions, spaces.Discrete)
-        self._key = key_function(observations)
-        self._first_action = int(actions.start)
-        self._atlas = Atlas(int(actions.n))
-        self._fruitless = 0
-        self._survey(recorder.max_steps // 2)
+        self._recorder = recorder
+        self._explorer = explorer = Explorer(env, Random(int(rng.integers(2**63))))
+        self._counts: Counts | None = None
+        most = MAX_PLACES if is_discrete(env.observation_space) else MAX_REPEATING
+        while explorer.hopeful and recorder.steps <= recorder.max_steps // 2:
+            explorer.reset()
+            explorer.explore()
+            if len(explorer.atlas) > most:
+                raise Unmappable(
+                    f"PlanningTeacher needs observations that repeat, and this env has shown more "
+                    f"than {most:,} different ones: use an SB3Teacher"
+                )
+        env.finish()
         self._refresh()
 
     def answer(self, queries: Iterator[Query]) -> None:
         """Play each query, and use what is left of its episode to fill in the map."""
-        atlas = self._atlas
-        if atlas.version != self._version or self._recorder.steps > 4 * self._refreshed_at:
+        explorer, recorder = self._explorer, self._recorder
+        self._look_further()
+        if explorer.atlas.version != self._version or recorder.steps > 4 * self._refreshed_at:
             self._refresh()
         for query in queries:
-            self._reset()
+            explorer.reset()
             while not query.over:
                 action = self._choose(query)
                 if action == NO_ACTION:
                     query.skip()
                 else:
-                    query.observe(*self._step(action))
-            if atlas.frontier and self._running and self._fruitless < FRUITLESS_EPISODES:
-                self._explore()
-        self._env.finish()
+                    query.observe(*explorer.step(action))
+            if explorer.atlas.frontier and explorer.running and explorer.hopeful:
+                explorer.explore()
+        recorder.env.finish()
 
-    def _reset(self) -> None:
-        self._place = self._atlas.place(self._key(self._env.reset()[0]))
-        self._running = True
-
-    def _step(self, action: int) -> tuple[Labels, float, bool, bool]:
-        observation, reward, terminated, truncated, info = self._env.step(
-            action + self._first_action
-        )
-        labels = info["labels"]
-        origin, self._place = self._place, self._atlas.place(self._key(observation), terminated)
-        self._atlas.record(origin, action, self._place, self._recorder.log.letters[labels])
-        self._running = not (terminated or truncated)
-        return labels, reward, terminated, truncated
-
-    def _untried(self) -> int | None:
-        action = self._atlas.untried(self._place) if self._place in self._atlas.frontier else None
-        if action is not None:
-            self._fruitless = 0
-        return action
-
-    def _survey(self, last_step: int) -> None:
-        while self._fruitless < FRUITLESS_EPISODES and self._recorder.steps <= last_step:
-            self._reset()
-            self._explore()
-        self._env.finish()
-
-    def _explore(self) -> None:
-        """Go on with the episode, trying new actions, while there are any within reach."""
-        self._fruitless += 1
-        route: dict[int, int] = {}
-        for _ in range(MAX_EXPLORING_STEPS):
-            action = self._untried()
-            if action is not None:
-                route = {}
-            else:
-                if self._place not in route:
-                    route = self._atlas.route_to_frontier(self._place)
-                if not route:
-                    return
-                action = route[self._place]
-            self._step(action)
-            if not self._running:
-                return
+    def _look_further(self) -> None:
+        """Explore in the light of each new hypothesis, and a little at random."""
+        explorer, recorder = self._explorer, self._recorder
+        if recorder.counts is not None and recorder.counts is not self._counts:
+            self._counts = recorder.counts
+            explorer.pass_barriers(self._counts)
+        share = ROAMING if len(recorder.log.letters) > 1 else BLIND_ROAMING
+        while explorer.roamed + 20 < share * recorder.steps:
+            explorer.roam()
 
     def _refresh(self) -> None:
         """Plan on the latest counts from now on."""
-        self._model = self._atlas.model()
-        self._version, self._refreshed_at = self._atlas.version, self._recorder.steps
+        self._model = self._explorer.atlas.model()
+        self._version, self._refreshed_at = self._explorer.atlas.version, self._recorder.steps
         self._plans: WeakKeyDictionary[Goal, _Plan] = WeakKeyDictionary()
         self._letter_goals: dict[Labels, Goal] = {}
         self._goal: Goal | None = None
 
     def _choose(self, query: Query) -> int:
         """The next action for a query. A plan that fails is made again if the map has grown."""
-        if self._atlas.frontier and (action := self._untried()) is not None:
+        explorer = self._explorer
+        if not query.waited:
+            explorer.set_out()
+        if explorer.atlas.frontier and (action := explorer.untried_action()) is not None:
             return action
         goal = query.goal or self._letter_goals.get(query.wanted) or self._letter_goal(query.wanted)
         if goal is not self._goal:
             self._goal, self._plan = goal, self._plan_for(goal)
-        actions = self._plan.actions[query.state if query.goal else 0]
-        if self._place < len(actions) and query.waited <= self._plan.patience:
-            return actions[self._place]
-        if self._atlas.version != self._version:
+        state = query.state if query.goal else 0
+        actions = self._plan.actions[state]
+        if explorer.place < len(actions) and query.waited <= self._plan.patience:
+            return explorer.unlooped(actions[explorer.place], state)
+        # Planning anew takes about as long as a step for each pair of place and action.
+        due = self._recorder.steps > self._refreshed_at + len(self._model.first)
+        if due and explorer.atlas.version != self._version:
             self._refresh()
         return NO_ACTION
 
