@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
-from importlib.metadata import version
 from typing import Any
 
 import typer
@@ -38,6 +37,8 @@ def sweep(
         title: Of the plot.
         axes: What the x and the y of the curves are.
     """
+    from importlib.metadata import version
+
     job = Job(work, settings)
     described = {"command": work.__module__.rpartition(".")[2], "version": version("prm-gym")}
     described |= job.described()
