@@ -15,12 +15,21 @@ from prm_gym import (
     Planner,
     PRMWrapper,
     UnsolvableError,
+    in_order,
     record_demos,
 )
 
 LAYOUTS = 1000
 FIRST_UNSEEN_SEED = 10**6
 STEP_COST = 0.01
+EDITED_LUNCHBOX = {
+    name: in_order(first, "lunchbox", second, "lunchbox").forbidding(forbidden)
+    for name, first, second, forbidden in [
+        ("sandwich only", "sandwich", "banana", "obstacle or burger"),
+        ("burger only", "burger", "banana", "obstacle or sandwich"),
+        ("banana first", "banana", "sandwich or burger", "obstacle"),
+    ]
+}
 
 
 def demonstrate(env: gym.Env, expert: str, episodes: int, seed: int) -> list[Any]:
@@ -79,6 +88,25 @@ def same_language(one: PRM, other: PRM, propositions: Iterable[str]) -> bool:
 
     letters = [set(), *({name} for name in propositions)]
     return verdicts_only(one).difference(verdicts_only(other), letters=letters) is None
+
+
+def edited_lunchbox(machine: PRM) -> dict[str, PRM]:
+    """The edits after which a lunchbox rule, whatever its names, should obey `EDITED_LUNCHBOX`."""
+    run = machine.sample([{"sandwich"}, {"lunchbox"}, {"banana"}, {"lunchbox"}], seed=0)
+    pack_main, get_banana, pack_banana, done = (state for state, _ in run)
+    return {
+        "sandwich only": machine.forbidding("burger"),
+        "burger only": machine.forbidding("sandwich"),
+        "banana first": machine.redirected(pack_main, "lunchbox", done)
+        .redirected(pack_banana, "lunchbox", machine.initial)
+        .with_reward(pack_banana, "lunchbox", -STEP_COST)
+        .replaced(initial=get_banana),
+    }
+
+
+def red_light_runner(law: PRM) -> PRM:
+    """The traffic rules of a driver to whom a red light is as any other stretch of road."""
+    return law.without_edge("cruising", "red").without_edge("overtaking", "red")
 
 
 def random_rule(seed: int) -> PRM:

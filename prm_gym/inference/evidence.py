@@ -33,7 +33,8 @@ class Layouts(NamedTuple):
         arrival: The one letter on which a row is entered; -1 if there are several, or if an
             episode starts there.
         first_source: The steps into a row are `sources[first_source[row]:first_source[row + 1]]`,
-            each a state and a letter. The sink lists every labelled step of its layout instead.
+            each a state and a letter, with the action and outcome by which that is likeliest. The
+            sink lists every labelled step of its layout instead.
     """
 
     first: np.ndarray
@@ -78,6 +79,12 @@ class Evidence(NamedTuple):
     def slippery(self) -> bool:
         """Whether an action can have several outcomes."""
         return self.layouts.probability.shape[2] > 1
+
+    @property
+    def routes(self) -> int:
+        """The number of different demonstrations."""
+        visited = (self.steps.state[self.span(demo)].tobytes() for demo in range(self.demos))
+        return len(set(zip(self.steps.layout, visited, strict=True)))
 
     def successors(self) -> list[list[float]]:
         """For each letter, a weight for each other that grows as it comes straight after it."""
@@ -240,17 +247,21 @@ def _tables(
     letter = np.pad(renumbered[model.letter], padding)
     probability[sink, :, 0], next_state[sink] = 1.0, sink
 
-    possible = probability > 0
-    here, there, read = np.nonzero(possible)[0], next_state[possible], letter[possible]
+    # The likeliest first, so that those are the ones that `unique` keeps.
+    places = np.argwhere(probability > 0)
+    places = places[np.argsort(-probability[tuple(places.T)], kind="stable")]
+    here, there, read = places[:, 0], next_state[tuple(places.T)], letter[tuple(places.T)]
     lowest, highest = np.full(sink + 1, len(letters)), np.full(sink + 1, -1)
     np.minimum.at(lowest, there, read)
     np.maximum.at(highest, there, read)
     arrival = np.where(lowest == highest, lowest, -1)
     arrival[starts] = -1
 
-    shape = sink + 1, sink + 1, len(letters)
-    inward = np.ravel_multi_index((there, here, read), shape)[there != sink]
-    labelled = np.ravel_multi_index((sink, here, read), shape)[read != BLANK]
-    into, *source = np.unravel_index(np.unique(np.concatenate([inward, labelled])), shape)
-    counts = np.bincount(into, minlength=sink + 1)
-    return probability, next_state, letter, arrival, counts, np.stack(source, axis=1)
+    steps = np.column_stack([there, here, read, places[:, 1:]])
+    labelled = steps[read != BLANK]
+    labelled[:, 0] = sink
+    steps = np.concatenate([steps[there != sink], labelled])
+    keys = np.ravel_multi_index(tuple(steps.T[:3]), (sink + 1, sink + 1, len(letters)))
+    steps = steps[np.unique(keys, return_index=True)[1]]
+    counts = np.bincount(steps[:, 0], minlength=sink + 1)
+    return probability, next_state, letter, arrival, counts, steps[:, 1:]

@@ -159,7 +159,8 @@ def _backward(
             weight = meant * before[t, f] * future[t, f]
             to_go = find_regrets(layouts, row, automaton, f, values, q)
             if weight > 1e-12 and to_go != AIMLESS:
-                _policy_slopes(q, to_go, steps.action[step], steps.habit[step], who, by_action)
+                taken, habit = steps.action[step], steps.habit[step]
+                _policy_slopes(q, to_go, taken, habit, who, automaton.penalty, by_action)
                 for action in range(len(q)):
                     slope = weight * by_action[action]
                     pull_back(layouts, row, action, automaton, f, values, slope, result.slopes)
@@ -172,15 +173,20 @@ def _policy_slopes(
     taken: int,
     habit: bool,
     who: Demonstrator,
+    penalty: float,
     slopes: np.ndarray,
 ) -> None:
-    """Put in `slopes` the derivative of the log policy of `taken` by each action's cost."""
-    sharpness, best = sharpness_at(to_go, who), regrets.argmin()
+    """Put in `slopes` the derivative of the log policy of `taken` by each action's value.
+
+    A regret is penalty * (1 - value / best), and the sharpness a power of the best value.
+    """
+    sharpness, best = sharpness_at(to_go, who), exp(-to_go / penalty)
     deliberate = (1 - who.lapse) * softmax_share(regrets, taken, habit, sharpness)
     scale = sharpness * deliberate / action_probability(regrets, to_go, taken, habit, who)
-    by_fading = 0.0
-    for action in range(len(regrets)):
-        rival = action == best if habit else softmax_share(regrets, action, habit, sharpness)
-        slopes[action] = scale * (rival - (action == taken))
-        by_fading -= who.fading * slopes[action] * regrets[action]
-    slopes[best] += by_fading
+    by_best = 0.0
+    for action, regret in enumerate(regrets):
+        rival = 0.0 if habit else softmax_share(regrets, action, habit, sharpness)
+        by_regret = scale * (rival - (action == taken))
+        slopes[action] = -by_regret * penalty / best
+        by_best += by_regret * (penalty - regret + regret * who.fading * penalty) / best
+    slopes[regrets.argmin()] += by_best

@@ -11,20 +11,19 @@ from numba import njit
 
 from prm_gym.inference.evidence import Layouts, Steps
 from prm_gym.inference.structure import Automaton
-from prm_gym.inference.values import action_costs, solve, workspace
+from prm_gym.inference.values import action_values, solve, workspace
 
 WRONG_END_NATS = 5.0
 """For a demonstration that stops before the automaton does, or goes on after it."""
 STRAY, STRAY_END_NATS = 0.05, 2.0
 """The prior probability that a whole demonstration is random, and the score of its end."""
 AIMLESS = -1.0
-TOLERANCE = 0.02
 
 
 class Demonstrator(NamedTuple):
     """Takes softmax(`sharpness` * Q), but with probability `lapse` any action.
 
-    Discounting shows as less care far from the goal: the sharpness falls by the factor
+    Q is in units of cost. Care may fade far from the goal: the sharpness falls by the factor
     exp(-`fading`) with each unit of the cost still to pay.
     """
 
@@ -39,7 +38,7 @@ class Fit(NamedTuple):
     Attributes:
         nats: Each one's score.
         wrong_end: Whether each ends elsewhere than the automaton does.
-        to_go: The cost from each step on; `AIMLESS` where the automaton has ended or cannot
+        to_go: The cost left after each step; `AIMLESS` where the automaton has ended or cannot
             succeed.
         regrets: For each step and action, what it costs more than the best.
     """
@@ -61,10 +60,12 @@ def find_regrets(
     layouts: Layouts, row: int, automaton: Automaton, f: int, values: np.ndarray, q: np.ndarray
 ) -> float:
     """Put each action's regret in `q`; the cost to go, or `AIMLESS` if there is no hope."""
-    least = action_costs(layouts, row, automaton, f, values, q)
+    best = action_values(layouts, row, automaton, f, values, q)
+    if best == 0:
+        return AIMLESS
     for action in range(len(q)):
-        q[action] -= least
-    return least if least < automaton.penalty else AIMLESS
+        q[action] = automaton.penalty * (1 - q[action] / best)
+    return -automaton.penalty * log(best)
 
 
 @njit(cache=True, inline="always")
@@ -137,6 +138,7 @@ def compare(
     rival: np.ndarray,
     allowed: float,
     patience: float,
+    tolerance: float,
     fit: Fit,
 ) -> tuple[float, bool]:
     """Fill in `fit`, unless it looks like ending more than `allowed` nats behind `rival`.
@@ -153,7 +155,7 @@ def compare(
         demo = demos[done - 1]
         if steps.layout[demo] != solved:
             solved = steps.layout[demo]
-            solve(layouts, solved, automaton, room, TOLERANCE)
+            solve(layouts, solved, automaton, room, tolerance)
         _follow(layouts, steps, demo, automaton, room.values, fit)
         fit.nats[demo] = _demo_nats(steps, demo, fit, who)
         loss = fit.nats[demo] - rival[demo]

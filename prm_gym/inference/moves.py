@@ -15,7 +15,7 @@ Successors = Sequence[Sequence[float]]
 
 
 class Draft:
-    """A structure being changed. Each public method is a random move.
+    """A structure being changed. The methods that `_MOVES` lists are random moves.
 
     Args:
         structure: What to change.
@@ -82,7 +82,7 @@ class Draft:
         row[letter] = to
         return self._add(row, self.costs[like])
 
-    def _reroute(self, old: int, new: int) -> None:
+    def reroute(self, old: int, new: int) -> None:
         """Send every way into one state to another."""
         for stage, row in enumerate(self.rows):
             if stage != old:
@@ -113,7 +113,7 @@ class Draft:
         """A subgoal on every way into a state."""
         to = self.rng.choice([GOAL, *range(len(self.rows))])
         like = to if to >= 0 else self._stage()
-        self._reroute(to, len(self.rows))
+        self.reroute(to, len(self.rows))
         new = self._add_subgoal(like, self._letter(), to)
         if self.rng.random() < 0.3:
             self.rows[new][self._letter()] = to
@@ -172,7 +172,7 @@ class Draft:
     def merge(self) -> None:
         stage, letter = self._edge()
         to = self.rng.choice([self.rows[stage][letter], self._stage()])
-        self._reroute(stage, to)
+        self.reroute(stage, to)
 
     def while_it_holds(self) -> None:
         """A stage that lasts as long as a letter does: at a cost of its own, or with few exits."""
@@ -250,8 +250,11 @@ def rescaled(structure: Structure) -> Structure:
     return structure._replace(costs=np.take(COSTS, distances.argmin(axis=1)))
 
 
-def neighbours(structure: Structure, slippery: bool) -> Iterator[Structure]:
-    """Every structure that is one small change away, the simplifications first."""
+def neighbours(structure: Structure, slippery: bool, free: np.ndarray) -> Iterator[Structure]:
+    """The structures that are one small change away, the simplifications first.
+
+    Entries that are `free` may lead anywhere. The others only stay or lead to the trap.
+    """
     table, costs, locks, penalty = structure
     stages, letters = table.shape
     if locks and structure.size <= MAX_STAGES:
@@ -261,14 +264,19 @@ def neighbours(structure: Structure, slippery: bool) -> Iterator[Structure]:
         yield structure._replace(locks=tuple(other for other in locks if other != lock))
     for old, new in permutations(range(stages), 2):
         draft = Draft(structure, Random(0))
-        draft._reroute(old, new)
+        draft.reroute(old, new)
         yield draft.finished() or structure
+    if (start := table[0, BLANK]) > 0:  # The first step says little about where it began.
+        draft = Draft(structure, Random(0))
+        draft.start = start
+        yield rescaled(draft.finished() or structure)
     idle = np.arange(stages)[:, None]
     for letter, to in product(range(BLANK + 1, letters), (idle, TRAP)):
         chosen = (np.arange(letters) == letter) & ((table == idle) | (table == TRAP))
         yield structure._replace(table=np.where(chosen, to, table))
     for stage, letter, to in product(range(stages), range(letters), range(GOAL, stages)):
-        if to != table[stage, letter] and (letter, to) != (BLANK, GOAL):
+        allowed = free[stage, letter] or to in (stage, TRAP)
+        if allowed and to != table[stage, letter] and (letter, to) != (BLANK, GOAL):
             changed = table.copy()
             changed[stage, letter] = to
             yield structure._replace(table=changed)

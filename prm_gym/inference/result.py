@@ -13,6 +13,7 @@ from prm_gym.inference.variational import Component
 from prm_gym.machine.matrix import matrix_figure, save_figure
 
 MOST_LISTED = 8
+ONE_ROUTE = "There is only one route among them, which many rules explain: vary the start."
 
 
 class Inference:
@@ -31,6 +32,7 @@ class Inference:
         self.machine = self.posterior.mode
         self.demos = read_all(evidence, ranked[0], self.machine)
         self.elbo = {component.structure.size: component.trace for component in ranked}
+        self._one_route = evidence.routes == 1
 
     @property
     def odd(self) -> list[int]:
@@ -70,6 +72,7 @@ class Inference:
             *_listed("Left open by the demonstrations:", questions),
             f"The rules explain {len(self.demos) - len(odd)} of {len(self.demos)} demonstrations.",
             *_listed("The others:", odd),
+            *[ONE_ROUTE] * self._one_route,
         ]
         return "\n".join([str(self.machine), "", *map(printable, lines)])
 

@@ -11,9 +11,10 @@ from joblib import Parallel, delayed
 from prm_gym.inference.evidence import BLANK, Evidence
 from prm_gym.inference.likelihood import Demonstrator, compare, empty_fit, rescore
 from prm_gym.inference.moves import Successors, neighbours, proposal, rescaled
-from prm_gym.inference.structure import GOAL, TRAP, Structure, prior_nats
+from prm_gym.inference.structure import GOAL, TRAP, Structure, prior_nats, taken_entries
+from prm_gym.inference.values import FINE, ROUGH
 
-RESTARTS, MAX_ROUNDS, AGREEING = 8, 5, 6
+RESTARTS, MAX_ROUNDS, AGREEING, FINALISTS = 8, 5, 6, 6
 PROPOSALS_A_LETTER = 200
 HOT, COLD = 3.0, 0.3
 DEMOS_A_RESTART = 30
@@ -42,9 +43,11 @@ class Chain:
         best: The best candidate met for each number of states.
     """
 
-    def __init__(self, evidence: Evidence, demos: np.ndarray, start: Candidate, seed: int) -> None:
+    def __init__(
+        self, evidence: Evidence, demos: np.ndarray, start: Candidate, seed: int, tolerance: float
+    ) -> None:
         self.layouts, self.steps, self.slippery = *evidence[:2], evidence.slippery
-        self.demos = demos
+        self.demos, self.tolerance = demos, tolerance
         self.rng = Random(seed)
         self.shuffler = np.random.default_rng(seed)
         self.who = start.who
@@ -70,6 +73,7 @@ class Chain:
             self.fit.nats,
             margin,
             patience,
+            self.tolerance,
             self.spare,
         )
         self.known[identity] = self.nats + behind + prior - self.prior
@@ -117,25 +121,36 @@ class Chain:
             if structure is not None and structure.identity() != self.structure.identity():
                 self.consider(structure, -temperature * log(1 - self.rng.random()), HASTY)
 
-    def polish(self, patience: float) -> None:
-        """Descend until no small change helps."""
+    def polish(self, thorough: bool) -> None:
+        """Descend until no small change helps.
+
+        Unless `thorough`, add no edge that nobody takes: those seldom help and are slow to judge.
+        """
         self.known.clear()
-        while any(
-            self.consider(structure.tidied(), -1e-6, patience)
-            for structure in neighbours(self.structure, self.slippery)
-        ):
-            pass
+        patience, tried = PATIENT if thorough else HASTY, 0
+        while True:
+            table, steps = self.structure.table, self.steps
+            free = thorough | taken_entries(table, steps.first, steps.letter, self.demos)
+            near = list(neighbours(self.structure, self.slippery, free))
+            for _ in near:  # Go on from the last success, since what came before has just failed.
+                tried = (tried + 1) % len(near)
+                if self.consider(near[tried - 1].tidied(), -1e-6, patience):
+                    break
+            else:
+                return
 
 
 def search(evidence: Evidence, seed: int, jobs: int, tick: Callable[[], None]) -> list[Candidate]:
-    """The best structure found for each number of states, the best of them first.
+    """The best structure found for each of the best few sizes, the best of them first.
 
     Restarts run in rounds, until most agree or a round finds nothing new. After the first, half
-    of them go on from the leaders. `tick` is called after each restart.
+    of them go on from the leaders. They plan roughly if moves can slip, and only the finalists are
+    judged finely. `tick` is called after each restart.
     """
     seeds = np.random.default_rng(seed)
     everything = np.arange(evidence.demos)
-    first = Chain(evidence, everything, _blank_slate(evidence), seed)  # Compiles, for all workers.
+    # This also compiles, once for all workers.
+    first = Chain(evidence, everything, _blank_slate(evidence), seed, ROUGH)
     found = list(first.best.values())
     starts, record = [found[0]] * RESTARTS, inf
     for _ in range(MAX_ROUNDS):
@@ -155,9 +170,10 @@ def search(evidence: Evidence, seed: int, jobs: int, tick: Callable[[], None]) -
         leaders = _distinct(_ranked(found))[: RESTARTS // 4]
         starts = [leader for leader in leaders for _ in range(2)]  # Without locks, and with.
         starts += [found[0]] * (RESTARTS - len(starts))
-    last = Chain(evidence, everything, _ranked(found)[0], seed)
-    last.polish(PATIENT)
-    return _distinct(_ranked([*found, *last.best.values()]))
+    finalists = _distinct(_ranked(found))[:FINALISTS]
+    judges = [Chain(evidence, everything, each, seed, FINE) for each in finalists]
+    min(judges, key=lambda judge: judge.nats).polish(thorough=True)
+    return _distinct(_ranked(each for judge in judges for each in judge.best.values()))
 
 
 def _distinct(candidates: list[Candidate]) -> list[Candidate]:
@@ -183,8 +199,9 @@ def _blank_slate(evidence: Evidence) -> Candidate:
     table = np.zeros((1, len(evidence.letters)), np.int64)
     table[0, np.setdiff1d(range(BLANK + 1, table.shape[1]), steps.letter)] = TRAP
     table[0, np.bincount(last).argmax()] = GOAL
-    # Dearer than any way to the goal that a demonstrator would take.
-    penalty = 100.0 + 5 * float(np.median(np.diff(steps.first)))
+    # 100 is what the usual discount, 0.99, implies. Only slips can show it, and without them a
+    # greater one keeps long tasks from being discounted away.
+    penalty = 100.0 if evidence.slippery else 100.0 + 5 * float(np.median(np.diff(steps.first)))
     return Candidate(inf, Structure(table, np.ones(1), (), penalty), Demonstrator(0.5, 0.1, 0.01))
 
 
@@ -192,13 +209,14 @@ def _restart(evidence: Evidence, start: Candidate, seed: int, locks: bool) -> li
     """Anneal on a sample of the demonstrations; its best few, judged on all of them."""
     everything = np.arange(evidence.demos)
     sample = np.random.default_rng(seed).permutation(everything)[:DEMOS_A_RESTART]
-    chain = Chain(evidence, sample, start, seed)
+    chain = Chain(evidence, sample, start, seed, ROUGH)
     chain.anneal(PROPOSALS_A_LETTER * max(len(evidence.letters), 6), evidence.successors(), locks)
     winner, *others = _ranked(chain.best.values())[:3]
     finalists = [winner]
     if winner.structure.costs[0] != 1:  # No one move can change the unit of all costs.
         finalists.append(winner._replace(structure=rescaled(winner.structure)))
-    judges = [Chain(evidence, everything, each, seed) for each in (*finalists, *others)]
+    judges = [Chain(evidence, everything, each, seed, ROUGH) for each in (*finalists, *others)]
     for judge in judges[: len(finalists)]:
-        judge.polish(HASTY)
+        if judge.structure.identity() != start.structure.identity():
+            judge.polish(thorough=False)
     return _ranked(candidate for judge in judges for candidate in judge.best.values())

@@ -15,9 +15,9 @@ MAX_STAGES = 16
 MAX_STATES = 64
 
 # The prior, in nats and probabilities.
-STAGE_NATS, COST_NATS, UNTAKEN_NATS, ANY_LOCK_NATS, LOCK_NATS = 2.0, 3.0, 2.0, 8.0, 2.0
+STAGE_NATS, COST_NATS, UNTAKEN_NATS, ANY_LOCK_NATS, LOCK_NATS = 2.0, 4.0, 2.0, 8.0, 2.0
 STAY, FAIL, SUCCEED, MOVE = 0.5, 0.3, 0.05, 0.15
-PASSING, AS_BY_DEFAULT = 0.05, 0.8
+PASSING, AS_BY_DEFAULT, PASSING_START_NATS = 0.05, 0.8, 3.0
 
 Locks = tuple[tuple[int, int], ...]
 
@@ -32,7 +32,7 @@ class Structure(NamedTuple):
         table: The next stage, `GOAL` or `TRAP`, for each stage and letter.
         costs: What a step costs in each stage.
         locks: Pairs of letters, a door and its key. A locked door leads to the trap.
-        penalty: What the trap costs.
+        penalty: What the trap weighs: a small risk p of it is as bad as a cost of p * penalty.
     """
 
     table: np.ndarray
@@ -138,19 +138,15 @@ def prior_nats(structure: Structure, steps: Steps, demos: np.ndarray) -> float:
     table = structure.table
     locks = len(structure.locks)
     nats = ANY_LOCK_NATS + locks * (LOCK_NATS + 2 * log(table.shape[1])) if locks else 0.0
-    return nats + _stage_nats(table, structure.costs, steps.first, steps.letter, demos)
+    taken = taken_entries(table, steps.first, steps.letter, demos)
+    return nats + _stage_nats(table, structure.costs, taken)
 
 
 @njit(cache=True)
-def _stage_nats(
-    table: np.ndarray, costs: np.ndarray, first: np.ndarray, read: np.ndarray, demos: np.ndarray
-) -> float:
-    """Most stages last until a letter ends them, and a letter tends to act alike in all of them.
-
-    That is a Pólya urn for each letter, so "avoid this" carries over between stages. A passing
-    stage is one that a blank step ends; there a letter tends to do as it would after that step.
-    """
-    stages, letters = table.shape
+def taken_entries(
+    table: np.ndarray, first: np.ndarray, read: np.ndarray, demos: np.ndarray
+) -> np.ndarray:
+    """Which entries of a table some demonstrations use; `first` and `read` are from `Steps`."""
     taken = np.zeros(table.shape, np.bool_)
     for demo in demos:
         stage = 0
@@ -158,12 +154,23 @@ def _stage_nats(
             if stage >= 0:
                 taken[stage, read[step]] = True
                 stage = table[stage, read[step]]
+    return taken
+
+
+@njit(cache=True)
+def _stage_nats(table: np.ndarray, costs: np.ndarray, taken: np.ndarray) -> float:
+    """Most stages last until a letter ends them, and a letter tends to act alike in all of them.
+
+    That is a Pólya urn for each letter, so "avoid this" carries over between stages. A passing
+    stage is one that a blank step ends; there a letter tends to do as it would after that step.
+    """
+    stages, letters = table.shape
     nats, urns, drawn = 0.0, np.zeros((letters, 3)), 0
     for stage in range(stages):
         nats += STAGE_NATS + COST_NATS * (costs[stage] != 1.0)
         idle = table[stage, BLANK]
         if idle != stage:
-            nats -= log(PASSING / stages)
+            nats += PASSING_START_NATS * (stage == 0) - log(PASSING / stages)
         for letter in range(BLANK + 1, letters):
             to = table[stage, letter]
             if idle == stage:

@@ -1,11 +1,13 @@
 """Logical value iteration for a candidate automaton, and its derivative.
 
-A fit solves some 100,000 small products, so unlike the planner this is made for one case: every
-step has a cost, and nothing is discounted. `values[f, s]` is the expected cost to the goal from
-automaton state `f` and world state `s`. It is at most the trap's penalty, at which the
-demonstrator is taken to have given up.
+A fit solves some 100,000 small products, so unlike the planner this is made for one case. The goal
+is worth 1 and the trap 0, and a step from automaton state `f` is discounted by
+exp(-cost[f] / penalty). So where nothing is left to chance, -penalty * log(`values[f, s]`) is the
+least total cost from `f` and world state `s`; and a small risk p of the trap weighs as much as a
+cost of p * penalty.
 """
 
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +17,10 @@ from prm_gym.inference.evidence import Layouts
 from prm_gym.inference.structure import Automaton
 
 MAX_SWEEPS = 200
-PENDING = -1.0
+FINE, ROUGH = 0.05, inf
+"""Tolerances. At `ROUGH` there are no sweeps: a slip that is not fatal counts as staying put."""
+# The same discounts in another order differ by rounding, which is no better path.
+NO_BETTER = 1 + 1e-12
 
 
 class Workspace(NamedTuple):
@@ -28,6 +33,7 @@ class Workspace(NamedTuple):
     """
 
     values: np.ndarray
+    discounts: np.ndarray
     order: np.ndarray
     queue: np.ndarray
     queued: np.ndarray
@@ -52,6 +58,7 @@ def workspace(layouts: Layouts, automaton: Automaton) -> Workspace:
     nodes = (states + 2) * size
     return Workspace(
         np.empty((states + 2, size)),
+        np.exp(-automaton.costs / automaton.penalty),
         np.empty((nodes, 2), np.uint32),
         np.empty((nodes, 2), np.uint32),
         np.zeros((states + 2, size), np.bool_),
@@ -64,48 +71,60 @@ def workspace(layouts: Layouts, automaton: Automaton) -> Workspace:
 def solve(
     layouts: Layouts, layout: int, automaton: Automaton, room: Workspace, tolerance: float
 ) -> int:
-    """Put the fixed point in `room.values`; the number of entries of `room.order`."""
-    solved = _shortest_paths(layouts, layout, automaton, room)
-    if automaton.target.shape[2] > 1:
-        # Unlikely edges lead to places that the likeliest ones never do.
+    """Put the fixed point in `room.values`; the number of entries of `room.order`.
+
+    Sweeps stop when no value changes by more than `tolerance`, in units of cost.
+    """
+    solved = _best_paths(layouts, layout, automaton, room)
+    soft, slippery = automaton.target.shape[2] > 1, layouts.probability.shape[2] > 1
+    if soft:  # Unlikely edges lead to places that the likeliest ones never do.
         for f in range(len(automaton.costs)):
             for s in range(layouts.first[layout + 1] - layouts.first[layout] - 1):
-                if room.values[f, s] == automaton.penalty:
+                if room.values[f, s] == 0:
                     room.order[solved, 0], room.order[solved, 1] = f, s
                     solved += 1
-    if automaton.target.shape[2] > 1 or layouts.probability.shape[2] > 1:
+    if (soft or slippery) and tolerance != ROUGH:
         _sweep(layouts, layouts.first[layout], automaton, room, solved, tolerance)
     return solved
 
 
 @njit(cache=True)
-def _shortest_paths(layouts: Layouts, layout: int, automaton: Automaton, room: Workspace) -> int:
+def _best_paths(layouts: Layouts, layout: int, automaton: Automaton, room: Workspace) -> int:
     """Work back from the goal, which gives the fixed point itself if nothing is left to chance."""
-    values, order, queue, queued, origins, origin_count = room
+    values, discounts, order, queue, queued, origins, origin_count = room
     first_source, sources, arrival = layouts.first_source, layouts.sources, layouts.arrival
-    costs, penalty = automaton.costs, automaton.penalty
-    base, goal = layouts.first[layout], len(costs)
-    values[:] = penalty
-    values[goal] = 0.0
-    queue[0, 0], queue[0, 1] = goal, layouts.first[layout + 1] - base - 1
+    probability, letters, next_state = layouts.probability, layouts.letter, layouts.next_state
+    base, goal, target = layouts.first[layout], len(discounts), automaton.target
+    sink, outcomes = layouts.first[layout + 1] - base - 1, probability.shape[2]
+    values[:] = 0.0
+    values[goal] = 1.0
+    queue[0, 0], queue[0, 1] = goal, sink
     head, tail, solved = 0, 1, 0
     while head != tail:
         to, there = queue[head, 0], queue[head, 1]
         head = head + 1 if head + 1 < len(queue) else 0
         queued[to, there] = False
-        ahead = values[to, there]
         for source in range(first_source[base + there], first_source[base + there + 1]):
             s, letter = sources[source, 0], sources[source, 1]
+            row = np.uint64(base + s)
             for origin in range(origin_count[to, letter]):
                 f = origins[to, letter, origin]
-                if ahead + costs[f] >= values[f, s]:
-                    continue
-                if arrival[base + s] >= 0 and origin_count[f, arrival[base + s]] == 0:
-                    continue  # The automaton is never in f here.
-                if values[f, s] == penalty:
+                value, known = discounts[f] * values[to, there], NO_BETTER * values[f, s]
+                if value <= known or (arrival[row] >= 0 and origin_count[f, arrival[row]] == 0):
+                    continue  # No gain, or the automaton is never in f here.
+                if outcomes > 1:
+                    action, meant, again = sources[source, 2], sources[source, 3], 0.0
+                    for k in range(outcomes):
+                        fatal = target[f, letters[row, action, k], 0] > goal
+                        if k != meant and not fatal and next_state[row, action, k] != sink:
+                            again += probability[row, action, k]
+                    value *= probability[row, action, meant] / (1 - discounts[f] * again)
+                    if value <= known:
+                        continue
+                if known == 0:
                     order[solved, 0], order[solved, 1] = f, s
                     solved += 1
-                values[f, s] = ahead + costs[f]
+                values[f, s] = value
                 if not queued[f, s]:
                     queued[f, s] = True
                     queue[tail, 0], queue[tail, 1] = f, s
@@ -117,56 +136,45 @@ def _shortest_paths(layouts: Layouts, layout: int, automaton: Automaton, room: W
 def _sweep(
     layouts: Layouts, base: int, automaton: Automaton, room: Workspace, solved: int, limit: float
 ) -> None:
-    """Gauss-Seidel iteration, outwards from the goal.
-
-    A step to a place that has no value yet counts as staying put, which makes the first sweep
-    nearly right.
-    """
+    """Gauss-Seidel iteration, outwards from the goal."""
     probability, next_state, letters = layouts.probability, layouts.next_state, layouts.letter
-    target, chance, costs, penalty = automaton
-    values, order = room.values, room.order
-    for node in range(solved):
-        values[order[node, 0], order[node, 1]] = PENDING
+    target, chance, _, penalty = automaton
+    values, discounts, order = room.values, room.discounts, room.order
     for _ in range(MAX_SWEEPS):
-        change = 0.0
+        settled = True
         for node in range(solved):
             f, s = order[node, 0], order[node, 1]
-            old, best, row = values[f, s], penalty, np.uint64(base + s)
-            values[f, s] = PENDING  # So that a self-loop is solved at once.
+            best, row = 0.0, np.uint64(base + s)
             for action in range(probability.shape[1]):
-                cost, leaves = costs[f], 0.0
+                ahead = 0.0
                 for k in range(probability.shape[2]):
                     letter, there = letters[row, action, k], next_state[row, action, k]
                     for i in range(target.shape[2]):
-                        ahead = values[np.uint64(target[f, letter, i]), there]
-                        if ahead != PENDING:
-                            p = probability[row, action, k] * chance[f, letter, i]
-                            cost += p * ahead
-                            leaves += p
-                if cost < best * leaves:
-                    best = cost / leaves
+                        p = probability[row, action, k] * chance[f, letter, i]
+                        ahead += p * values[np.uint64(target[f, letter, i]), there]
+                best = max(best, discounts[f] * ahead)
+            settled &= penalty * abs(best - values[f, s]) <= limit * best
             values[f, s] = best
-            change = max(change, abs(best - old))
-        if change < limit:
+        if settled:
             break
 
 
 @njit(cache=True, inline="always")
-def action_costs(
+def action_values(
     layouts: Layouts, row: int, automaton: Automaton, f: int, values: np.ndarray, q: np.ndarray
 ) -> float:
-    """Put minus Q(s, f, a) for every action in `q`, and return the least."""
-    least = np.inf
+    """Put Q(s, f, a), before this step's discount, for every action in `q`; the greatest."""
+    best = 0.0
     for action in range(len(q)):
-        cost = automaton.costs[f]
+        ahead = 0.0
         for k in range(layouts.probability.shape[2]):
             letter, there = layouts.letter[row, action, k], layouts.next_state[row, action, k]
             for i in range(automaton.target.shape[2]):
                 p = layouts.probability[row, action, k] * automaton.chance[f, letter, i]
-                cost += p * values[automaton.target[f, letter, i], there]
-        q[action] = cost
-        least = min(least, cost)
-    return least
+                ahead += p * values[automaton.target[f, letter, i], there]
+        q[action] = ahead
+        best = max(best, ahead)
+    return best
 
 
 class Slopes(NamedTuple):
@@ -188,8 +196,7 @@ def pull_back(
     slope: float,
     slopes: Slopes,
 ) -> None:
-    """Pass the derivative by one entry of `action_costs` on to what that is made of."""
-    slopes.costs[f] += slope
+    """Pass the derivative by one entry of `action_values` on to what that is made of."""
     for k in range(layouts.probability.shape[2]):
         letter, there = layouts.letter[row, action, k], layouts.next_state[row, action, k]
         share = slope * layouts.probability[row, action, k]
@@ -220,10 +227,13 @@ def through_fixed_point(
         for node in range(solved - 1, -1, -1):
             f, s = np.int64(room.order[node, 0]), np.int64(room.order[node, 1])
             slope = slopes.values[f, s]
-            if abs(slope) > tolerance and room.values[f, s] < automaton.penalty:
+            by_cost = -slope * room.values[f, s] / automaton.penalty
+            if abs(by_cost) > tolerance:
                 slopes.values[f, s], settled = 0.0, False
-                action_costs(layouts, base + s, automaton, f, room.values, q)
-                pull_back(layouts, base + s, q.argmin(), automaton, f, room.values, slope, slopes)
+                slopes.costs[f] += by_cost
+                slope *= room.discounts[f]
+                action_values(layouts, base + s, automaton, f, room.values, q)
+                pull_back(layouts, base + s, q.argmax(), automaton, f, room.values, slope, slopes)
         if settled:
             break
     slopes.values[:] = 0.0

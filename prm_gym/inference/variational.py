@@ -11,13 +11,13 @@ A Dirichlet alone cannot rule out one target and stay undecided between two othe
 """
 
 from itertools import product
-from math import inf
+from math import inf, log
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from scipy.special import logsumexp
-from torch.distributions import Dirichlet, LogNormal, kl_divergence
+from torch.distributions import Dirichlet, LogNormal
 
 from prm_gym.inference.evidence import BLANK, Evidence
 from prm_gym.inference.hmm import Smoothed, smooth
@@ -32,14 +32,16 @@ from prm_gym.inference.structure import (
     prior_nats,
     renumbered,
 )
+from prm_gym.inference.values import FINE
 
-# The prior, given the structure: pseudo-counts for the intended target and for all others
-# together, and the spread of a cost's logarithm.
-INTENDED, UNINTENDED, COST_SPREAD = 500.0, 0.5, 0.25
+# The prior, given the structure: pseudo-counts for the intended target and for another, and the
+# spread of a cost's logarithm. Looser entries leak so much into the trap, now and then, that the
+# ELBO is too noisy to tell sizes apart.
+INTENDED, UNINTENDED, COST_SPREAD = 3000.0, 0.5, 0.25
 UNLOCKED_NATS = 3.0
 RULED_OUT_NATS = 20.0
-STEPS, BATCH, FINAL_SAMPLES = 60, 32, 12
-TOLERANCE = 1e-3
+STEPS, BATCH, FINAL_SAMPLES = 40, 32, 8
+TOLERANCE = 5e-3
 
 
 class Component(NamedTuple):
@@ -72,7 +74,7 @@ def with_lock_columns(structure: Structure) -> np.ndarray:
 
 def prior_concentration(stages: int) -> np.ndarray:
     """For each intended target, the prior Dirichlet's concentration."""
-    return np.eye(stages + 2) * INTENDED + UNINTENDED / (stages + 2)
+    return np.eye(stages + 2) * INTENDED + UNINTENDED
 
 
 class SoftModel:
@@ -125,37 +127,43 @@ class _LogLikelihood(torch.autograd.Function):
         return *(outer[0] * torch.from_numpy(slope) for slope in ctx.slopes), None, None
 
 
-class _Approximation:
-    """The continuous part of the approximate posterior, and its part of the ELBO."""
+class Approximation:
+    """The continuous part of the approximate posterior, which starts at the prior.
+
+    Args:
+        baseline: Each demonstration's score under the structure itself.
+    """
 
     def __init__(self, evidence: Evidence, candidate: Candidate, baseline: np.ndarray) -> None:
         structure, self.baseline = candidate.structure, baseline
         self.model = SoftModel(evidence, structure, candidate.who)
-        stages = len(structure.table)
-        self.prior_counts = torch.tensor(prior_concentration(stages)[with_lock_columns(structure)])
-        self.prior_costs = LogNormal(torch.tensor(structure.costs).log(), COST_SPREAD)
-        self.log_counts = (self.prior_counts / INTENDED).log().requires_grad_()
-        self.log_costs = self.prior_costs.loc.clone().requires_grad_()
-        self.log_spreads = (self.prior_costs.scale / 2).log().requires_grad_()
+        counts = prior_concentration(len(structure.table))[with_lock_columns(structure)]
+        self.log_counts = torch.tensor(counts).log().requires_grad_()
+        self.log_costs = torch.tensor(structure.costs).log().requires_grad_()
+        self.log_spreads = torch.full_like(self.log_costs, log(COST_SPREAD)).requires_grad_()
+        self.prior = self.distributions(fixed=True)
 
-    def distributions(self) -> tuple[Dirichlet, LogNormal]:
-        return (
-            Dirichlet(self.prior_counts + self.log_counts.exp(), validate_args=False),
-            LogNormal(self.log_costs, self.log_spreads.exp(), validate_args=False),
-        )
+    def distributions(self, fixed: bool = False) -> tuple[Dirichlet, LogNormal]:
+        """Over the matrix and the costs. If `fixed`, as they are now and without gradients."""
+        with torch.set_grad_enabled(not fixed):
+            return (
+                Dirichlet(self.log_counts.exp(), validate_args=False),
+                LogNormal(self.log_costs.clone(), self.log_spreads.exp(), validate_args=False),
+            )
 
     def elbo(self, demos: np.ndarray) -> torch.Tensor:
-        """An unbiased estimate, from one sample and some of the demonstrations."""
-        matrix, costs = self.distributions()
-        fit = self.model.log_likelihood(matrix.rsample(), costs.rsample(), demos)
-        # Only the gain on the structure's own scores is scaled up, which removes most of the noise.
+        """An unbiased estimate, from one sample and some of the demonstrations.
+
+        The divergence from the prior is estimated on the same sample, and differentiated only
+        through it. Its noise then cancels the likelihood's as the fit improves.
+        """
+        matrix, costs = drawn = [each.rsample() for each in self.distributions()]
+        fit = self.model.log_likelihood(matrix, costs, demos)
+        # Only the gain on the structure's own scores is scaled up, which is far less noisy.
         gain = (fit + self.baseline[demos].sum()) * (len(self.baseline) / len(demos))
-        return (
-            gain
-            - self.baseline.sum()
-            - kl_divergence(matrix, Dirichlet(self.prior_counts, validate_args=False)).sum()
-            - kl_divergence(costs, self.prior_costs).sum()
-        )
+        parts = zip(self.distributions(fixed=True), self.prior, drawn, strict=True)
+        divergence = sum((q.log_prob(value) - p.log_prob(value)).sum() for q, p, value in parts)
+        return gain - self.baseline.sum() - divergence
 
 
 def fit_component(evidence: Evidence, candidate: Candidate, seed: int) -> Component:
@@ -164,9 +172,9 @@ def fit_component(evidence: Evidence, candidate: Candidate, seed: int) -> Compon
     baseline, scores = _target_scores(evidence, candidate)
     normalisers = logsumexp(scores, axis=2, keepdims=True)
     discrete = normalisers.sum() - prior_nats(candidate.structure, evidence.steps, everything)
-    q = _Approximation(evidence, candidate, baseline)
-    rates = (q.log_counts, 0.4), (q.log_costs, 0.03), (q.log_spreads, 0.15)
-    adam = torch.optim.Adam([{"params": [p], "lr": rate} for p, rate in rates], betas=(0.7, 0.9))
+    q = Approximation(evidence, candidate, baseline)
+    rates = (q.log_counts, 0.1), (q.log_costs, 0.03), (q.log_spreads, 0.1)
+    adam = torch.optim.Adam([{"params": [p], "lr": rate} for p, rate in rates], betas=(0.7, 0.99))
     cooling = torch.optim.lr_scheduler.LinearLR(adam, 1.0, 0.1, STEPS)
     trace = []
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
@@ -198,7 +206,7 @@ def _target_scores(evidence: Evidence, candidate: Candidate) -> tuple[np.ndarray
     demos, stages = np.argsort(steps.layout, kind="stable"), len(table)
     own, spare = empty_fit(layouts, steps), empty_fit(layouts, steps)
     who, own_prior = candidate.who, prior_nats(structure, steps, demos)
-    compare(layouts, steps, demos, structure.automaton(), who, spare.nats, inf, PATIENT, own)
+    compare(layouts, steps, demos, structure.automaton(), who, spare.nats, inf, PATIENT, FINE, own)
     scores = np.full((*table.shape, stages + 2), -inf)
     for stage, column, to in product(range(stages), range(table.shape[1]), range(GOAL, stages)):
         changed = table.copy()
@@ -212,7 +220,16 @@ def _target_scores(evidence: Evidence, candidate: Candidate) -> tuple[np.ndarray
                 nats = prior_nats(plain, steps, demos) - own_prior
             automaton = other.automaton(len(letters))
             behind, complete = compare(
-                layouts, steps, demos, automaton, who, own.nats, RULED_OUT_NATS, PATIENT, spare
+                layouts,
+                steps,
+                demos,
+                automaton,
+                who,
+                own.nats,
+                RULED_OUT_NATS,
+                PATIENT,
+                FINE,
+                spare,
             )
             # The structure stays the mode, even one that the search did not polish.
             scores[stage, column, to] = -max(nats + behind, 1e-6) if complete else -inf
