@@ -22,6 +22,7 @@ MAX_EXPLORING_STEPS = 5_000
 RESTART_COST = 10
 KEPT = 30
 REPLAYS = 60
+REPLAY_GROWTH = 1.02
 
 
 class QLearningTeacher:
@@ -75,14 +76,12 @@ class QLearningTeacher:
         self._tries: list[list[int]] = []
         self._outcomes: dict[tuple[int, int], tuple[int, int]] = {}
         self._moves = array("q")
-        self._rate, self._replayed, self._news_at = 1.0, 0, recorder.steps
+        self._rate, self._replay_at, self._news_at = 1.0, 0.0, recorder.steps
         self._explore(recorder.max_steps // 2)
 
     def answer(self, queries: Iterator[Query]) -> None:
         """Play each query, and go on learning from its steps."""
         for query in queries:
-            if len(self._moves) > 1.02 * self._replayed:
-                self._replay()
             self._reset()
             while not query.over:
                 self._pursue(query)
@@ -91,6 +90,12 @@ class QLearningTeacher:
     def _pursue(self, query: Query) -> None:
         """Act until the query wants something else, or skip what takes far too long."""
         wanted = query.wanted
+        # Exploration misses a place where the task mostly ends, and all that lies beyond it.
+        if 0 in (tries := self._tries[self._place]):
+            query.observe(*self._step(tries.index(0)))
+            return
+        if len(self._moves) > self._replay_at:
+            self._replay()
         letter = self._recorder.log.letters.get(wanted, self._values.shape[2])
         known = letter < self._values.shape[2]
         value = self._values[self._place, :, letter].max() if known else 0
@@ -158,7 +163,7 @@ class QLearningTeacher:
         letter = self._recorder.log.letters[info["labels"]]
         if (missing := letter + 1 - self._values.shape[2]) > 0:
             self._values = np.pad(self._values, [(0, 0), (0, 0), (0, missing)])
-            self._replayed = 0
+            self._replay_at = 0
         origin, self._place = self._place, self._number(observation)
         self._remember(origin, action, self._place, letter)
         _update(self._values, origin, action, self._place, letter, self._rate, self.discount)
@@ -178,7 +183,7 @@ class QLearningTeacher:
     def _replay(self) -> None:
         """Learn from the kept moves again, in random order, until the values have spread."""
         moves = np.array(self._moves).reshape(-1, 4)
-        self._replayed, reached = len(self._moves), 0
+        self._replay_at, reached = REPLAY_GROWTH * len(self._moves), 0
         while (now := np.count_nonzero(self._values)) > reached:
             reached = now
             order = self._rng.integers(len(moves), size=REPLAYS * len(moves))
