@@ -18,7 +18,7 @@ WALKS_AT_A_TIME = 50
 WALK_LENGTHS = (2, 3, 5, 8, 12, 20)
 SUSPECTS_AT_A_TIME = 4
 MAX_SUSPECTS = 24
-MAX_SHORTENED = 30
+FIRST_LOOK = 2
 
 
 class Equivalence:
@@ -107,19 +107,24 @@ class Equivalence:
         return None
 
     def _shortened(self, word: Word, state: int) -> tuple[Word, int]:
-        """Try the word without each of its steps, for as long as a shorter surprise turns up.
+        """Try the word with parts left out, for as long as a shorter surprise turns up.
 
-        Each prefix of a counterexample becomes a row, and rows are what costs steps.
+        Each prefix of a counterexample becomes a row, and a row costs as much as a hundred
+        such tries. The parts go from halves to single steps, which get a second, longer look.
         """
-        while 1 < len(history := word.history) <= MAX_SHORTENED:
-            shorter = [
-                Word(history[:i] + history[i + 1 :], word.letter) for i in range(len(history))
-            ]
-            self.membership.play(3 * shorter, self.membership.alphabet())
+        size, samples = len(word.history) // 2, FIRST_LOOK
+        while size and len(history := word.history) > 1:
+            cuts = range(0, len(history), size)
+            shorter = (Word(history[:at] + history[at + size :], word.letter) for at in cuts)
+            self.membership.ask(dict.fromkeys(shorter, samples), self.n_check)
             suspects = self._surprises()
-            if not suspects or len(suspects[0][0].history) >= len(history):
-                break
-            word, state = suspects[0]
+            if suspects and len(suspects[0][0].history) < len(history):
+                word, state = suspects[0]
+                size, samples = min(size, len(word.history) // 2), FIRST_LOOK
+            elif size == 1 and samples < self.n_check:
+                samples = self.n_check
+            else:
+                size //= 2
         return word, state
 
     def _leads_to_failure(self, word: Word, state: int) -> bool:

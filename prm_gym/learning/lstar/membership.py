@@ -129,6 +129,7 @@ class Membership:
         self.teacher.answer(queries())
         self._tries.update(words)
         for word, query in zip(words, played, strict=False):
-            self._misses[word] = 0 if query.produced or query.unlucky else self._misses[word] + 1
+            if not query.unlucky:
+                self._misses[word] = 0 if query.produced else self._misses[word] + 1
             self._letters += query.position
             self._idles += query.unasked_idles

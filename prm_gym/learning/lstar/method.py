@@ -104,12 +104,23 @@ class _Run:
                 if found is None and self.doublings == MAX_DOUBLINGS:
                     return "another structure fits the traces better than the table's"
             elif found is None:
-                lost = np.count_nonzero(counts.outcomes[counts.successors == UNKNOWN])
-                return f"{lost} outcomes were too rare to see what follows them" if lost else None
+                return self._doubt(counts)
             if found is None or not self._add(found):
                 if self.doublings == MAX_DOUBLINGS:
                     return "the table cannot explain a counterexample that it already holds"
                 self.doublings += 1
+
+    def _doubt(self, counts: Counts) -> str | None:
+        """Why a hypothesis that has no counterexample still rests on a guess, if it does."""
+        if lost := np.count_nonzero(counts.outcomes[counts.successors == UNKNOWN]):
+            return f"{lost} outcomes were too rare to see what follows them"
+        table = self._table()
+        # An empty row is compatible with every state.
+        for row in table.rows:
+            if table.rank(row) >= self.n_check and not table.frequencies.after(row).any():
+                word = [sorted(counts.traces.symbols[symbol].labels) for symbol in row]
+                return f"the teacher never took a step after {word}"
+        return None
 
     def _alpha(self) -> float:
         if self.settings.alpha == "paper":
