@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -18,6 +18,9 @@ from prm_gym.cli.options import (
     make_env,
     output_folder,
 )
+from prm_gym.cli.sweep.job import Score
+from prm_gym.cli.sweep.options import Cluster, Jobs, Seeds, planned
+from prm_gym.cli.sweep.run import sweep
 from prm_gym.cli.terminal import progress_bar, say
 from prm_gym.errors import PRMGymError
 
@@ -28,6 +31,12 @@ if TYPE_CHECKING:
 
 MACHINE, PICTURE, REPORT, TRACES = FILES = "machine.yaml", "machine.svg", "report.txt", "traces.csv"
 NOT_CONVERGED = 3
+VERDICTS = {
+    "converged": "converged",
+    "budget": "ran out of steps",
+    "audit": "failed the audit",
+    "unsure": "stayed unsure",
+}
 
 BinsOption = Annotated[
     str | None,
@@ -62,6 +71,9 @@ def learn(
         Path | None, typer.Option(metavar="FILE", help="Go on from an earlier run's traces.")
     ] = None,
     seed: Seed = 0,
+    seeds: Seeds = None,
+    jobs: Jobs = None,
+    cluster: Cluster = None,
     out: OutFolder = None,
     force: Force = False,
 ) -> None:
@@ -69,9 +81,27 @@ def learn(
 
     Ctrl-C stops early and saves what is known. The exit status is 3 unless the run converged.
     """
-    from prm_gym.learning.learn import learn_machine
+    plan = planned(seed, seeds, jobs, cluster, out, force)
+    settings: dict[str, Any] = {
+        "env": env,
+        "arguments": env_arguments(task, options),
+        "method": method,
+        "teacher": teacher,
+        "max_steps": max_steps,
+        "tolerance": tolerance,
+        "bins": parsed_bins(bins),
+        "propositions": parsed_names(propositions),
+        "traces": traces,
+    }
+    if plan:
+        make_env(env, settings["arguments"]).close()  # A fault in it shows now, and once.
+        name, title = f"{env}-{method}-seeds", f"Learning {env} by {method}"
+        axes = "env steps", "working states"
+        scores = sweep(plan, _seed, settings, files=FILES, name=name, title=title, axes=axes)
+        if any(score.verdict != VERDICTS["converged"] for score in scores):
+            raise typer.Exit(NOT_CONVERGED)
+        return
 
-    arguments = env_arguments(task, options)
     if out is not None:  # A place that cannot be used shows now, not after the work.
         output_folder(out, env, FILES, force)
     with progress_bar() as bar:
@@ -80,26 +110,39 @@ def learn(
         def watch(now: Progress) -> None:
             bar.update(line, completed=now.steps, status=f"states so far: {now.states}")
 
-        result = learn_machine(
-            lambda: make_env(env, arguments),
-            method,
-            teacher,
-            max_steps=max_steps,
-            seed=seed,
-            tolerance=tolerance,
-            bins=parsed_bins(bins),
-            propositions=parsed_names(propositions),
-            traces=traces,
-            progress=watch,
-        )
+        result = _learnt(seed=seed, progress=watch, **settings)
     say(result)
     folder = output_folder(out, f"{env}-{method}", FILES, force)
-    result.traces.save(folder / TRACES)
-    say(f"Saved {', '.join([*save_result(result, folder), TRACES])} in {folder}")
+    say(f"Saved {', '.join(_save_with_traces(result, folder))} in {folder}")
     if result.stopped in ("budget", "interrupted"):
         say(f"To go on from here, add --traces {folder / TRACES}")
     if not result.converged:
         raise typer.Exit(NOT_CONVERGED)
+
+
+def _learnt(env: str, arguments: dict[str, Any], **options: Any) -> Result:
+    from prm_gym.learning.learn import learn_machine
+
+    return learn_machine(lambda: make_env(env, arguments), **options)
+
+
+def _seed(seed: int, folder: Path, **settings: Any) -> Score:
+    """One run of a sweep."""
+    sizes = {0: 1}
+    result = _learnt(
+        seed=seed, progress=lambda now: sizes.update({now.steps: now.states}), **settings
+    )
+    if result.stopped == "interrupted":
+        raise KeyboardInterrupt
+    _save_with_traces(result, folder)
+    sizes[result.steps] = size = len(result.machine.states) - len(result.machine.terminal)
+    figures: dict[str, float] = {"working states": size, "env steps": result.steps}
+    return Score(VERDICTS[result.stopped], figures, list(sizes.items()))
+
+
+def _save_with_traces(result: Result, folder: Path) -> list[str]:
+    result.traces.save(folder / TRACES)
+    return [*save_result(result, folder), TRACES]
 
 
 def parsed_bins(text: str | None) -> Bins:

@@ -5,6 +5,7 @@ import socket
 import sys
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import typer
@@ -224,12 +225,31 @@ def test_train_gives_each_seed_what_a_single_run_gives(command):
     assert json.loads((OUT / "sweep.json").read_text())["settings"]["steps"] == 300
 
 
+def interrupted(*_):
+    raise KeyboardInterrupt
+
+
 def test_training_that_ctrl_c_cut_short_is_not_finished(command, monkeypatch):
     from stable_baselines3 import PPO
 
-    def interrupted(*_):
-        raise KeyboardInterrupt
-
     monkeypatch.setattr(PPO, "learn", interrupted)
     assert command("train", "ProbOffice-v0", "--seeds", 2, "--out", OUT, fails=True)[:3] == "130"
+    assert not OUT.exists()
+
+
+def test_learn_takes_its_task_along_and_says_if_a_seed_did_not_converge(command):
+    gym.make("ProbOffice-v0").unwrapped.task.save("task.yaml")
+    learn = "learn", "ProbOffice-v0", "--task", "task.yaml"
+    assert "2 of 2 converged" in command(*learn, "--seeds", 2, "--out", OUT)
+    command(*learn, "--seed", 1, "--out", "single")
+    for name in "machine.yaml", "traces.csv":
+        assert Path("single", name).read_text() == Path("out/seed-1", name).read_text()
+    assert [row["working states"] for row in summary_of(OUT)] == ["2", "2"]
+    assert command(*learn, "--seeds", 1, "--max-steps", 50, "--out", "short", fails=True)[0] == "3"
+    assert summary_of(Path("short"))[0]["verdict"] == "ran out of steps"
+
+
+def test_learning_that_ctrl_c_cut_short_is_not_finished(command, monkeypatch):
+    monkeypatch.setattr("prm_gym.learning.learn.Progress", interrupted)
+    assert command("learn", "ProbOffice-v0", "--seeds", 2, "--out", OUT, fails=True)[:3] == "130"
     assert not OUT.exists()
