@@ -8,10 +8,11 @@ enough data to learn one, and also where no finite machine would do.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import erfc, sqrt
+from math import erfc, exp, sqrt
 
 import numpy as np
 
+from prm_gym.learning.hidden_coin import evidence_for_coin
 from prm_gym.learning.hypothesis import UNKNOWN
 from prm_gym.learning.statistics import Counts
 from prm_gym.machine.guards import joined, written
@@ -28,6 +29,7 @@ FADING = {
     "the last several random outcomes": 0.65,
     "the last dozen random outcomes": 0.85,
 }
+HIDDEN_COIN = "a hidden state that the rewards never pin down"
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,8 @@ def audit(counts: Counts) -> Audit:
         p_values[clue] = erfc(scores.max() / sqrt(2)) * len(scores) * len(clues)
         if clue in FADING:  # The likeliest suspects get half of the level to themselves.
             p_values[clue] = min(p_values[clue], erfc(scores[-1] / sqrt(2)) * len(FADING))
+    # A Bayes factor passes 1/p no more often than p.
+    p_values[HIDDEN_COIN] = exp(min(-evidence_for_coin(counts, steps), 0)) / 2
     clue = min(p_values, key=p_values.__getitem__)
     return Audit(min(1.0, 2 * p_values[clue]), clue, len(steps))
 
@@ -128,9 +132,10 @@ def _clues(
     for letter, labels in enumerate(traces.letters[:MAX_LETTERS]):
         met = np.append(-1, np.flatnonzero(letters == letter))
         latest = met[np.searchsorted(met, steps) - 1]
-        yield f"whether {_named(labels)} came before", (latest >= starts) * 1.0
-        yield f"the time since {_named(labels)}", (latest >= starts) * 0.85 ** (steps - latest)
+        yield f"whether {named(labels)} came before", (latest >= starts) * 1.0
+        yield f"the time since {named(labels)}", (latest >= starts) * 0.85 ** (steps - latest)
 
 
-def _named(labels: Labels) -> str:
+def named(labels: Labels) -> str:
+    """A letter in words, for a sentence."""
     return written(joined("and", sorted(labels))) if labels else "an unlabelled step"

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from prm_gym.learning.observations import MAX_REPEATING, features, is_discrete, key_function
+from prm_gym.learning.observations import MAX_REPEATING, features, is_discrete
 from prm_gym.learning.statistics import Counts
 from prm_gym.machine.labels import Labels
 from prm_gym.machine.traces import Traces
@@ -34,15 +34,15 @@ class Endings:
         self._episodes: list[int] = []
         self._doubted: list[int] = []
 
-    def went_on(self, observation: Any, labels: Labels) -> None:
-        """Note that a step to `observation` did not terminate."""
-        self._table.went_on(observation)
+    def went_on(self, observation: Any, key: Hashable, labels: Labels) -> None:
+        """Note that a step to `observation`, which has this key, did not terminate."""
+        self._table.went_on(key)
         if self._region:
             self._region.went_on(observation, labels)
 
-    def ended(self, observation: Any, episode: int) -> None:
+    def ended(self, observation: Any, key: Hashable, episode: int) -> None:
         """Note that the log's episode with this number terminated at `observation`."""
-        self._table.ended(observation)
+        self._table.ended(key)
         if self._region:
             self._region.ended(observation)
         self._episodes.append(episode)
@@ -59,7 +59,11 @@ class Endings:
         traces, going_on = counts.traces, counts.outcomes * ~counts.traces.terminates
         goes_on_too = counts.by_edge(going_on)[:, traces.letter_of] > 0
         unforeseen = (counts.outcomes * goes_on_too * traces.terminates).sum(axis=0)
-        suspects = [s for s in np.flatnonzero(unforeseen >= MIN_ENDINGS) if not _pays(traces, s)]
+        suspects = [
+            symbol
+            for symbol in np.flatnonzero(unforeseen >= MIN_ENDINGS).tolist()
+            if not (traces.letter_of[symbol] and _is_prize(traces, symbol))
+        ]
         explained = traces.steps[self._explained(traces)] if suspects else []
         endings = counts.outcomes.sum(axis=0)
         self._doubted = [s for s in suspects if 2 * np.count_nonzero(explained == s) > endings[s]]
@@ -73,6 +77,11 @@ class Endings:
         steps = self._explained(traces)
         return steps[doubted[traces.steps[steps]]]
 
+    def prizes(self, traces: Traces) -> list[float]:
+        """The rewards, better than an unlabelled step's, with which the env ended episodes."""
+        endings = np.unique(traces.steps[self.own(traces)]).tolist()
+        return [traces.symbols[ending].reward for ending in endings if _is_prize(traces, ending)]
+
     def without_own(self, traces: Traces) -> Traces:
         """The log's traces, with the env's own endings turned into truncations."""
         if not len(own := self.own(traces)):
@@ -82,18 +91,18 @@ class Endings:
         return traces.filtered(keep)
 
 
-def _pays(traces: Traces, ending: int) -> bool:
-    """Whether a labelled ending pays more than its letter does otherwise, and so is the task's."""
+def _is_prize(traces: Traces, ending: int) -> bool:
+    """Whether an ending pays, and more than its letter does otherwise, as a task's would."""
     labels, reward, _ = traces.symbols[ending]
-    usual = (s.reward for s in traces.symbols if s.labels == labels and not s.terminated)
-    return bool(labels) and reward > max(usual)
+    usual = [s.reward for s in traces.symbols if s.labels == labels and not s.terminated]
+    return reward > max([0, *usual])
 
 
 class _Table:
     """Observations that repeat: one explains an ending if no episode has gone on from it."""
 
     def __init__(self, space: spaces.Space) -> None:
-        self._key, self._discrete = key_function(space), is_discrete(space)
+        self._discrete = is_discrete(space)
         self._survived: set[Hashable] = set()
         self._steps = 0
         self._final: list[Hashable] = []
@@ -103,13 +112,13 @@ class _Table:
         """Whether the space is discrete, or has acted as if it were."""
         return self._discrete or len(self._survived) < min(self._steps / MIN_VISITS, MAX_REPEATING)
 
-    def went_on(self, observation: Any) -> None:
+    def went_on(self, key: Hashable) -> None:
         if self._discrete or len(self._survived) < MAX_REPEATING:
-            self._survived.add(self._key(observation))
+            self._survived.add(key)
             self._steps += 1
 
-    def ended(self, observation: Any) -> None:
-        self._final.append(self._key(observation))
+    def ended(self, key: Hashable) -> None:
+        self._final.append(key)
 
     def explains(self) -> np.ndarray:
         return np.array([key not in self._survived for key in self._final], dtype=bool)

@@ -11,6 +11,7 @@ import gymnasium as gym
 import numpy as np
 
 from prm_gym.errors import PRMGymError
+from prm_gym.learning.audit import named
 from prm_gym.learning.choices import chosen_method, started_teacher
 from prm_gym.learning.estimate import estimate
 from prm_gym.learning.hypothesis import Hypothesis, Method
@@ -122,8 +123,9 @@ class _Run:
         try:
             teacher = started_teacher(choice, self.recorder, rng)
             rounds = method.rounds(self.recorder, teacher, self.tolerance, rng)
-            while True:
-                self._review(next(rounds))
+            while not (fault := self._review(next(rounds))):
+                pass
+            return "unsure", fault
         except StopIteration as stop:
             if doubt := stop.value or self._doubt():
                 return "unsure", doubt
@@ -135,21 +137,30 @@ class _Run:
             self._salvage()
             return "interrupted", "the run was interrupted"
 
-    def _review(self, hypothesis: Hypothesis) -> None:
+    def _review(self, hypothesis: Hypothesis) -> str | None:
+        """Take in a round's hypothesis, and say why no more rounds could help, if that is so."""
         self.hypothesis, recorder = hypothesis, self.recorder
         recorder.endings.review(Counts.of(hypothesis, recorder.log.traces()))
         recorder.counts = self.counts()
         self._report()
+        if (letter := recorder.omissions.review(recorder.counts)) is None:
+            return None
+        return (
+            f"what {named(letter)} pays follows from the observation and the action, not from "
+            "the labels: give those steps labels of their own"
+        )
 
     def _report(self) -> None:
         if self.progress:
             self.progress(Progress(self.recorder.steps, self.recorder.counts or self.counts()))
 
     def _doubt(self) -> str | None:
-        """Why the counts are too thin to stand by, if they are."""
+        """Why a method that has finished should not be believed, if there is a reason."""
         counts = self.counts()
         if not len(counts.traces.steps):
             return "the teacher took no steps that count"
+        if prizes := self.recorder.endings.prizes(self.recorder.log.traces()):
+            return f"some episodes ended with a reward of {max(prizes):g} on a step without labels"
         if thin := np.count_nonzero(counts.thin(self.tolerance)):
             return f"the teacher took {thin} of the edges too seldom for the tolerance"
         return None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 import gymnasium as gym
@@ -11,6 +11,8 @@ import numpy as np
 
 from prm_gym.errors import PRMGymError
 from prm_gym.learning.endings import Endings
+from prm_gym.learning.observations import key_function
+from prm_gym.learning.omissions import Omissions
 from prm_gym.learning.statistics import Counts
 from prm_gym.machine.labels import Labels, as_labels, check_propositions, labels_in
 from prm_gym.machine.traces import Bins, TraceLog, Traces
@@ -39,6 +41,8 @@ class Recorder:
         steps: The steps taken so far.
         log: The finished episodes.
         counts: The latest hypothesis with its counts, or None before the first round.
+        endings: Tells the env's own endings from the task's.
+        omissions: Watches for rewards that the labels do not speak of.
         heartbeat: Called every `HEARTBEAT` steps.
 
     Example:
@@ -69,6 +73,7 @@ class Recorder:
         self._envs: list[RecordedEnv] = []
         self.env = self._recorded(env if isinstance(env, gym.Env) else env())
         self.endings = Endings(self.env.observation_space)
+        self.omissions = Omissions()
         self._declared = declared_propositions(self.env.env)
         if self.propositions and self._declared is not None:
             check_propositions(self.propositions, self._declared)
@@ -142,12 +147,16 @@ class RecordedEnv(gym.Wrapper):
 
     Attributes:
         symbol: The number of the latest step's symbol.
+        key: The latest observation, as a dictionary key.
     """
 
     def __init__(self, env: gym.Env, recorder: Recorder, seed: int) -> None:
         super().__init__(env)
         self.recorder = recorder
         self.symbol = -1
+        self.key: Hashable = None
+        self._key_of = key_function(env.observation_space)
+        self._counts_actions = isinstance(env.action_space, gym.spaces.Discrete)
         self._seed: int | None = seed
         self._episode: list[int] | None = None
 
@@ -157,9 +166,9 @@ class RecordedEnv(gym.Wrapper):
         """Finish the episode under way, and start another."""
         self.finish()
         seed, self._seed = self._seed, None
-        start = self.env.reset(seed=seed, options=options)
-        self._episode = []
-        return start
+        observation, info = self.env.reset(seed=seed, options=options)
+        self._episode, self.key = [], self._key_of(observation)
+        return observation, info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Take and record one step.
@@ -184,12 +193,15 @@ class RecordedEnv(gym.Wrapper):
             info = {**info, "labels": labels}
         self.symbol = number = recorder.log.number(labels, reward, terminated)
         episode.append(number)
-        _, reward, terminated = recorder.log.symbols[number]
+        _, reward, terminated = symbol = recorder.log.symbols[number]
+        if self._counts_actions:
+            recorder.omissions.note(self.key, int(action), symbol)
+        self.key = self._key_of(observation)
         if terminated:
             self.finish()
-            recorder.endings.ended(observation, len(recorder.log) - 1)
+            recorder.endings.ended(observation, self.key, len(recorder.log) - 1)
         else:
-            recorder.endings.went_on(observation, labels)
+            recorder.endings.went_on(observation, self.key, labels)
             if truncated:
                 self.finish()
         return observation, reward, terminated, bool(truncated), info

@@ -61,9 +61,10 @@ class Result:
         """Make the machine and audit it. A failed audit overrules `converged` and `unsure`."""
         machine, evidence, visits = estimate(counts)
         verdict = audit(counts)
+        if not verdict.passed and stopped == "converged":
+            reason = "the rewards depend on something that the machine does not capture"
         if not verdict.passed and stopped in ("converged", "unsure"):
             stopped = "audit"
-            reason = "the rewards depend on something that the machine does not capture"
         return Result(
             machine,
             steps,

@@ -19,7 +19,9 @@ from prm_gym.learning.merge.scripts import (
 
 MISSES = 12
 MAX_MISSES = 100
-MIN_CHANCE = 0.05
+
+MIN_CHANCE = 0.01
+"""A state that chance leads to less often than this is not worth waiting for."""
 
 CHAIN = 12
 """For each step spent on the way to an edge, an episode may go on to this many more edges."""
@@ -59,7 +61,7 @@ class Attempts:
             proofs: How often it has been done, other than on demand.
         """
         tries = min(MISSES + 3 * (self.hits[demand] + proofs), MAX_MISSES)
-        return self._misses[demand] * max(chance, MIN_CHANCE) < tries
+        return self._misses[demand] < (tries / chance if chance >= MIN_CHANCE else MISSES)
 
     def forgive(self) -> None:
         """Allow each demand one more try, since teachers get better."""

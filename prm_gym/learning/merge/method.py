@@ -156,7 +156,9 @@ class _Learner:
         counts = self.board.counts
         needed = TRIAL * counts.edges * counts.mixed
         sampling = Sampling(self.board, needed, Attempts(), self.random)
-        self.teacher.answer(ScriptedQuery(sampling) for _ in iter(sampling.pending, False))
+        most = TRIAL * len(counts.traces.steps)
+        going_on = iter(lambda: sampling.steps < most and sampling.pending(), False)
+        self.teacher.answer(ScriptedQuery(sampling) for _ in going_on)
         self.cleared = audit(Counts.of(self.hypothesis, self.recorder.traces())).passed
         return not self.cleared
 

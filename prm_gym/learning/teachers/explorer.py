@@ -7,7 +7,6 @@ import numpy as np
 
 from prm_gym.learning.goals import Goal, plan, trusted_chances
 from prm_gym.learning.hypothesis import UNKNOWN
-from prm_gym.learning.observations import key_function
 from prm_gym.learning.recorder import RecordedEnv
 from prm_gym.learning.statistics import Counts
 from prm_gym.learning.teachers.aliasing import Aliasing
@@ -41,7 +40,6 @@ class Explorer:
         self.aliasing = Aliasing()
         self.place, self.running, self.roamed = 0, False, 0
         self._first_action = int(env.action_space.start)  # type: ignore[attr-defined]
-        self._key = key_function(env.observation_space)
         self._letters = env.recorder.log.letters
         self._fruitless = 0
         self._known_states = 0
@@ -56,16 +54,15 @@ class Explorer:
 
     def reset(self) -> None:
         """Start an episode."""
-        self.place, self.running = self.atlas.place(self._key(self.env.reset()[0])), True
+        self.env.reset()
+        self.place, self.running = self.atlas.place(self.env.key), True
         self.aliasing.new_episode()
 
     def step(self, action: int) -> tuple[Labels, float, bool, bool]:
         """Take an action, numbered from 0, and return what a query observes."""
-        observation, reward, terminated, truncated, info = self.env.step(
-            action + self._first_action
-        )
+        _, reward, terminated, truncated, info = self.env.step(action + self._first_action)
         labels, origin = info["labels"], self.place
-        self.place = self.atlas.place(self._key(observation), terminated)
+        self.place = self.atlas.place(self.env.key, terminated)
         self.running = not (terminated or truncated)
         letter = self._letters[labels]
         if len(outcomes := self.atlas.record(origin, action, self.place, letter)) > 1:
