@@ -19,10 +19,15 @@ from prm_gym.cli.options import (
     make_env,
     output_folder,
 )
+from prm_gym.cli.sweep.job import Score
+from prm_gym.cli.sweep.options import Cluster, Jobs, Seeds, planned
+from prm_gym.cli.sweep.run import sweep
 from prm_gym.cli.terminal import progress_bar, say
+from prm_gym.errors import PRMGymError
 
 if TYPE_CHECKING:
     from prm_gym.inference.result import Inference
+    from prm_gym.inference.storage import StoredDemos
 
 MATRIX, ELBO, DECODED = "matrix.png", "elbo.png", "decoded.csv"
 FILES = MACHINE, PICTURE, REPORT, MATRIX, ELBO, DECODED
@@ -39,6 +44,9 @@ def infer(
         int | None, typer.Option(min=1, help="How many the restarts use. By default, all.")
     ] = None,
     seed: Seed = 0,
+    seeds: Seeds = None,
+    jobs: Jobs = None,
+    cluster: Cluster = None,
     out: OutFolder = None,
     force: Force = False,
 ) -> None:
@@ -47,6 +55,18 @@ def infer(
     Give the env the options that it was recorded with. Its own task is never read.
     """
     arguments = env_arguments(None, options)
+    if plan := planned(seed, seeds, jobs, cluster, out, force):
+        from prm_gym.inference.storage import load_demos
+
+        if cores is not None:
+            raise PRMGymError("in a sweep each seed has one core: use --jobs in place of --cores")
+        make_env(env, arguments).close()  # A fault in it shows now, and once.
+        settings = {"env": env, "arguments": arguments, "demos": load_demos(demos)}
+        name, title = f"{env}-inferred-seeds", f"Inferring the rules of {env}"
+        axes = "step of the optimiser", "ELBO of the likeliest size, nats"
+        sweep(plan, _seed, settings, files=FILES, name=name, title=title, axes=axes)
+        return
+
     if out is not None:  # A place that cannot be used shows now, not after the work.
         output_folder(out, env, FILES, force)
     with progress_bar() as bar:
@@ -67,7 +87,7 @@ def infer(
 def inferred(
     env: str,
     arguments: dict[str, Any],
-    demos: str,
+    demos: str | StoredDemos,
     seed: int,
     cores: int | None,
     progress: Callable[[str], None] | None = None,
@@ -76,6 +96,19 @@ def inferred(
     from prm_gym.inference.infer import infer_rules
 
     return infer_rules(make_env(env, arguments), demos, seed, cores or -1, progress)
+
+
+def _seed(seed: int, folder: Path, **settings: Any) -> Score:
+    """One run of a sweep."""
+    result = inferred(seed=seed, cores=1, **settings)
+    save_inference(result, folder)
+    sizes = result.posterior.sizes
+    size = max(sizes, key=sizes.__getitem__)
+    figures = {"working states": size, "share explained": 1 - len(result.odd) / len(result.demos)}
+    verdict = (
+        "left some demonstrations unexplained" if result.odd else "explained every demonstration"
+    )
+    return Score(verdict, figures, list(enumerate(result.elbo[size].tolist(), 1)))
 
 
 def save_inference(result: Inference, folder: Path) -> list[str]:

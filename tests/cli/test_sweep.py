@@ -12,7 +12,7 @@ import typer
 from PIL import Image
 from scipy import stats
 
-from prm_gym import PRMGymError
+from prm_gym import PRM, PRMGymError, in_order
 from prm_gym.cli.sweep import summary, workers
 from prm_gym.cli.sweep.job import Score
 from prm_gym.cli.sweep.options import planned
@@ -253,3 +253,18 @@ def test_learning_that_ctrl_c_cut_short_is_not_finished(command, monkeypatch):
     monkeypatch.setattr("prm_gym.learning.learn.Progress", interrupted)
     assert command("learn", "ProbOffice-v0", "--seeds", 2, "--out", OUT, fails=True)[:3] == "130"
     assert not OUT.exists()
+
+
+def test_infer_knows_its_demonstrations_by_their_content(command):
+    in_order("k", "g").save("rule.yaml")
+    env = "LabelGrid-v0", "--option", "layout=k.A.g"
+    record = "record", *env, "--task", "rule.yaml", "--out", "demos", "--force", "--episodes"
+    infer = "infer", *env, "demos", "--seeds", 1, "--out", OUT
+    command(*record, 3)
+    assert "1 of 1 explained every demonstration" in command(*infer)
+    assert "after_k" in PRM.load(OUT / "seed-0/machine.yaml").states
+    assert summary_of(OUT)[0]["working states"] == "2"
+    assert "Skipping 1 of 1" in command(*infer)
+    assert "--jobs" in command(*infer, "--cores", 2, fails=True)
+    command(*record, 4)
+    assert "other settings (demos was" in command(*infer, fails=True)
