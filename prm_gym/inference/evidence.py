@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -169,10 +170,14 @@ def _trace(env: gym.Env, world: World, demo: Demonstration, number: int) -> _Pat
 
 def _located(env: gym.Env, world: World, seen: Any, place: str) -> tuple[TabularModel, int]:
     space = env.observation_space
+    if isinstance(space, gym.spaces.Box):
+        with suppress(TypeError, ValueError):  # As from JSON, or in double precision.
+            seen = np.asarray(seen, space.dtype)
     if not space.contains(seen):
-        shown = f"of shape {np.shape(seen)}" if isinstance(seen, np.ndarray) else f"{seen!s:.60}"
+        shown = f"of shape {seen.shape}" if getattr(seen, "ndim", 0) else f"{seen!s:.60}"
+        own = f"a Box of shape {space.shape}" if isinstance(space, gym.spaces.Box) else space
         raise DemonstrationError(
-            f"{place}: the observation {shown} is not in the env's space, {space!s:.80}. "
+            f"{place}: the observation {shown} is not in the env's space, {own}. "
             "Was it recorded in another env, or with a machine's state in it?"
         )
     try:

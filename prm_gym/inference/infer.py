@@ -15,8 +15,9 @@ from prm_gym.inference.storage import load_demos
 if TYPE_CHECKING:
     from prm_gym.inference.result import Inference
 
-# Variational inference starts from the best few sizes, but for those that are far behind.
-FEWEST_SIZES, MOST_SIZES, OUT_OF_REACH_NATS = 2, 4, 10.0
+# Variational inference starts from the best few sizes. Of those that are too far behind to win,
+# only a runner-up is fitted, and briefly, to show by how much.
+MOST_SIZES, OUT_OF_REACH_NATS, BRIEF_STEPS = 4, 10.0, 12
 
 
 def infer_rules(
@@ -61,11 +62,13 @@ def infer_rules(
 
     # These bring in torch, which a fault in the input should not have to wait for.
     from prm_gym.inference.result import Inference
-    from prm_gym.inference.variational import fit_component
+    from prm_gym.inference.variational import STEPS, fit_component
 
     components = []
     for place, candidate in enumerate(found[:MOST_SIZES]):
-        if place < FEWEST_SIZES or candidate.nats < found[0].nats + OUT_OF_REACH_NATS:
-            components.append(fit_component(evidence, candidate, int(seed)))
+        in_reach = candidate.nats < found[0].nats + OUT_OF_REACH_NATS
+        if in_reach or place == 1:
+            steps = STEPS if in_reach else BRIEF_STEPS
+            components.append(fit_component(evidence, candidate, int(seed), steps))
             tell(f"posterior: {candidate.structure.size} states")
     return Inference(evidence, components)

@@ -271,9 +271,9 @@ def neighbours(structure: Structure, slippery: bool, free: np.ndarray) -> Iterat
         draft.start = start
         yield rescaled(draft.finished() or structure)
     idle = np.arange(stages)[:, None]
-    for letter, to in product(range(BLANK + 1, letters), (idle, TRAP)):
+    for letter, column in product(range(BLANK + 1, letters), (idle, np.full_like(idle, TRAP))):
         chosen = (np.arange(letters) == letter) & ((table == idle) | (table == TRAP))
-        yield structure._replace(table=np.where(chosen, to, table))
+        yield structure._replace(table=np.where(chosen, column, table))
     for stage, letter, to in product(range(stages), range(letters), range(GOAL, stages)):
         allowed = free[stage, letter] or to in (stage, TRAP)
         if allowed and to != table[stage, letter] and (letter, to) != (BLANK, GOAL):

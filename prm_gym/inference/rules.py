@@ -46,7 +46,7 @@ def _guards(row: np.ndarray, letters: Sequence[Labels]) -> list[tuple[str, int]]
     """A guard for each target, the trap first. What a blank step does is the last resort."""
     guards = []
     for to in sorted(set(row.tolist()) - {row[BLANK]}, key=lambda to: (to != TRAP, to)):
-        wanted = [letters[letter] for letter in np.flatnonzero(row == to)]
+        wanted = [letters[letter] for letter in np.flatnonzero(row == to).tolist()]
         others = [labels for labels in letters if labels not in wanted]
         guards.append((written(short_guard(wanted, others)), to))
     return [*guards, ("true", int(row[BLANK]))]
@@ -63,8 +63,8 @@ def state_names(structure: Structure, letters: Sequence[Labels]) -> list[str]:
     names: list[str] = []
     for opened in range(2 ** len(structure.locks)):
         keys = {words[key] for lock, (_, key) in enumerate(structure.locks) if opened >> lock & 1}
-        for stage in stages:
-            parts = [stage] if len(stages) > 1 or not keys else []
+        for stem in stages:
+            parts = [stem] if len(stages) > 1 or not keys else []
             name = "_".join([*parts, *(["with", *sorted(keys)] if keys else [])])
             spellings = (name if number == 1 else f"{name}_{number}" for number in count(1))
             names.append(next(each for each in spellings if each not in names))

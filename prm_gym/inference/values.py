@@ -225,7 +225,7 @@ def through_fixed_point(
     for _ in range(MAX_SWEEPS):
         settled = True
         for node in range(solved - 1, -1, -1):
-            f, s = np.int64(room.order[node, 0]), np.int64(room.order[node, 1])
+            f, s = int(room.order[node, 0]), int(room.order[node, 1])
             slope = slopes.values[f, s]
             by_cost = -slope * room.values[f, s] / automaton.penalty
             if abs(by_cost) > tolerance:
@@ -233,7 +233,8 @@ def through_fixed_point(
                 slopes.costs[f] += by_cost
                 slope *= room.discounts[f]
                 action_values(layouts, base + s, automaton, f, room.values, q)
-                pull_back(layouts, base + s, q.argmax(), automaton, f, room.values, slope, slopes)
+                best = int(q.argmax())
+                pull_back(layouts, base + s, best, automaton, f, room.values, slope, slopes)
         if settled:
             break
     slopes.values[:] = 0.0

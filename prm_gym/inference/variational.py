@@ -40,8 +40,10 @@ from prm_gym.inference.values import FINE
 INTENDED, UNINTENDED, COST_SPREAD = 3000.0, 0.5, 0.25
 UNLOCKED_NATS = 3.0
 RULED_OUT_NATS = 20.0
-STEPS, BATCH, FINAL_SAMPLES = 40, 32, 8
-TOLERANCE = 5e-3
+STEPS, BATCH = 40, 20
+# The final ELBO is a mean over all demonstrations, with a sample for every so many steps.
+STEPS_A_SAMPLE = 6
+TOLERANCE = 0.02
 
 
 class Component(NamedTuple):
@@ -166,7 +168,9 @@ class Approximation:
         return gain - self.baseline.sum() - divergence
 
 
-def fit_component(evidence: Evidence, candidate: Candidate, seed: int) -> Component:
+def fit_component(
+    evidence: Evidence, candidate: Candidate, seed: int, steps: int = STEPS
+) -> Component:
     """Maximise the ELBO around one of the search's candidates."""
     everything, rng = np.arange(evidence.demos), np.random.default_rng(seed)
     baseline, scores = _target_scores(evidence, candidate)
@@ -175,23 +179,28 @@ def fit_component(evidence: Evidence, candidate: Candidate, seed: int) -> Compon
     q = Approximation(evidence, candidate, baseline)
     rates = (q.log_counts, 0.1), (q.log_costs, 0.03), (q.log_spreads, 0.1)
     adam = torch.optim.Adam([{"params": [p], "lr": rate} for p, rate in rates], betas=(0.7, 0.99))
-    cooling = torch.optim.lr_scheduler.LinearLR(adam, 1.0, 0.1, STEPS)
+    cooling = torch.optim.lr_scheduler.LinearLR(adam, 1.0, 0.1, steps)
     trace = []
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
         torch.default_generator.manual_seed(seed)
-        for _ in range(STEPS):
+        for _ in range(steps):
             adam.zero_grad()
             elbo = q.elbo(rng.permutation(everything)[:BATCH])
             (-elbo).backward()
             adam.step()
             cooling.step()
             trace.append(elbo.item())
-        final = np.mean([q.elbo(everything).item() for _ in range(FINAL_SAMPLES)])
-    matrix, costs = q.distributions()
-    fitted = (part.detach().numpy() for part in (matrix.concentration, costs.loc, costs.scale))
-    intended = np.exp(scores - normalisers)
+        final = np.mean([q.elbo(everything).item() for _ in range(max(2, steps // STEPS_A_SAMPLE))])
+    matrix, costs = q.distributions(fixed=True)
     return Component(
-        *candidate[1:], intended, *fitted, float(final + discrete), np.array(trace) + discrete
+        candidate.structure,
+        candidate.who,
+        intended=np.exp(scores - normalisers),
+        concentration=matrix.concentration.numpy(),
+        log_costs=costs.loc.numpy(),
+        cost_spreads=costs.scale.numpy(),
+        elbo=float(final + discrete),
+        trace=np.array(trace) + discrete,
     )
 
 
