@@ -28,6 +28,7 @@ MAX_CELLS = 400
 MAX_EXACT_PLACES = 5_000
 KEPT = 16
 TRIES = 3
+MIN_QUIET_MOVES = 5_000
 BEST, WORST, STEP_COST = 2.0, -3.0, 0.25
 DETOUR_STEPS = math.log(DETOUR, DISCOUNT)
 
@@ -158,9 +159,10 @@ class Chart:
         return len(self._distances)
 
     @property
-    def explored(self) -> bool:
-        """Whether every action has been tried everywhere."""
-        return self.moves > 0 and not self._new[:-1].any()
+    def settled(self) -> bool:
+        """Whether every action has been tried everywhere, or nothing new has turned up for long."""
+        quiet = self.moves > 1.5 * self.news_at + MIN_QUIET_MOVES
+        return quiet or (self.moves > 0 and not self._new[:-1].any())
 
     def distances(self, place: int) -> list[float]:
         """By goal, about how many steps it takes from a place. Other letters count as many."""
@@ -168,10 +170,10 @@ class Chart:
 
     def hopeless(self, goal: int, place: int) -> bool:
         """Whether a goal is known to be out of reach from a place."""
-        if goal >= self.goals:
-            return False
-        mapped = self.exact and place < len(self._by_place) - 1
-        return mapped and self._by_place[place][goal] == FAR
+        distances = self.distances(place)
+        # Exploring is one step away where some action is still to be tried.
+        mapped = self.exact and goal < self.goals and distances[EXPLORE] > 1
+        return mapped and distances[goal] == FAR
 
     def judge(
         self, goals: np.ndarray, pairs: np.ndarray, destinations: np.ndarray, letters: np.ndarray

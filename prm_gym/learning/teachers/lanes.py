@@ -23,21 +23,25 @@ class Lane:
     """One env, and how its pursuit of a goal is going.
 
     Attributes:
+        number: Its place among the lanes.
+        letter: The latest step's letter.
         running: Whether an episode is under way.
         spent: The steps taken for the present goal.
         stalled: The steps since that goal last came nearer.
+        blundered: Whether another letter was touched needlessly on the way.
     """
 
-    def __init__(self, env: RecordedEnv) -> None:
-        self.env = env
+    def __init__(self, env: RecordedEnv, number: int) -> None:
+        self.env, self.number = env, number
         self.running = False
         self.observation: Any = None
-        self.place = 0
+        self.place = self.letter = 0
         self.aim(EXPLORE)
 
     def aim(self, goal: int) -> None:
         """Begin the pursuit of a goal."""
         self.goal, self.spent, self.stalled, self.nearest = goal, 0, 0, np.inf
+        self.blundered = False
 
     @property
     def stuck(self) -> bool:
@@ -65,7 +69,7 @@ class Lanes:
 
     def __init__(self, recorder: Recorder, count: int, random: Random) -> None:
         self.recorder, env = recorder, recorder.env
-        self.all = [Lane(env), *(Lane(recorder.copy()) for _ in range(count - 1))]
+        self.all = [Lane(recorder.copy() if number else env, number) for number in range(count)]
         self.chart = Chart(env.observation_space, env.action_space, recorder.log.letters, random)
         self.encoding = encoding_for(env.observation_space, SLOTS, "state")
         self.action_space = actions = env.action_space
@@ -87,11 +91,14 @@ class Lanes:
     def reset(self, lane: Lane) -> None:
         """Start an episode."""
         lane.observation = _own(lane.env.reset()[0])
-        lane.place, lane.running = self.chart.place(lane.observation), True
+        lane.place, lane.letter, lane.running = self.chart.place(lane.observation), 0, True
 
     def shown(self, observations: Sequence[Any], goals: Sequence[int]) -> Any:
         """A batch of the agent's observations."""
-        return stacked(self.encoding.space, list(map(self.encoding.join, observations, goals)))
+        encoding = self.encoding
+        if encoding.original.shape is None:  # Made of parts, so the observations do not stack.
+            return stacked(encoding.space, list(map(encoding.join, observations, goals)))
+        return encoding.join_states(np.array(observations), np.array(goals))
 
     def seen_in(self, lanes: Sequence[Lane]) -> Any:
         """What the agent sees in these lanes, as a batch."""
@@ -108,7 +115,7 @@ class Lanes:
     def step(self, lanes: Sequence[Lane], actions: np.ndarray) -> list[Step]:
         """Take the agent's action in each of these lanes."""
         chart, numbers = self.chart, self.recorder.log.letters
-        signals, moves = [], []
+        signals, moves, lingers = [], [], []
         chosen = (actions + self.first_action).tolist() if actions.ndim == 1 else actions.copy()
         for lane, action in zip(lanes, chosen, strict=True):
             observation, reward, terminated, truncated, info = lane.env.step(action)
@@ -119,7 +126,12 @@ class Lanes:
             self._note_progress(lane)
             signals.append((labels, reward, terminated, truncated))
             moves.append((lane.goal, pair, lane.place, move.letter))
-        verdicts = zip(*(v.tolist() for v in chart.judge(*np.array(moves).T)), strict=True)
+            lingers.append(move.letter == lane.letter)
+            lane.letter = move.letter
+        pay, met, blunders = chart.judge(*np.array(moves).T)
+        if not chart.exact:  # Cells are too coarse to say how soon a labelled region can be left.
+            blunders &= ~np.array(lingers)
+        verdicts = zip(pay.tolist(), met.tolist(), blunders.tolist(), strict=True)
         if chart.moves >= self._refresh_at:
             self.refresh()
         return [Step(*signal, *verdict) for signal, verdict in zip(signals, verdicts, strict=True)]

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import torch
 from gymnasium import spaces
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.buffers import BaseBuffer
+from stable_baselines3.common.preprocessing import maybe_transpose
 from stable_baselines3.common.type_aliases import DictReplayBufferSamples, ReplayBufferSamples
 
 from prm_gym.learning.teachers.chart import EXPLORE
@@ -21,10 +23,8 @@ class RelabellingBuffer(BaseBuffer):
     Every place and action is drawn equally often, however seldom the agent has been there.
     """
 
-    def __init__(
-        self, *args: Any, lanes: Lanes, seed: int, optimize_memory_usage: bool, **kwargs: Any
-    ) -> None:
-        super().__init__(*args, **kwargs)
+    def __init__(self, agent: BaseAlgorithm, lanes: Lanes, seed: int) -> None:
+        super().__init__(0, agent.observation_space, agent.action_space, agent.device)
         self._lanes, self._rng = lanes, np.random.default_rng(seed)
 
     def add(self, *args: Any, **kwargs: Any) -> None:
@@ -66,5 +66,9 @@ class RelabellingBuffer(BaseBuffer):
 
     def _tensors(self, column: Any) -> torch.Tensor | dict[str, torch.Tensor]:
         if isinstance(column, dict):
-            return {key: self.to_torch(part, copy=False) for key, part in column.items()}
+            space: Any = self.observation_space  # The agent has pictures with channels first.
+            return {
+                key: self.to_torch(maybe_transpose(part, space[key]), copy=False)
+                for key, part in column.items()
+            }
         return self.to_torch(column, copy=False)

@@ -1,10 +1,11 @@
 """The teacher whose actions are chosen by an agent of any Stable-Baselines3 algorithm."""
 
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from random import Random
-from typing import Any
+from statistics import fmean
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -20,10 +21,15 @@ from prm_gym.learning.teachers.sb3_player import Player
 from prm_gym.machine.labels import Labels
 
 LESSON = 1_024
-PASS_MARK = 0.95
 EXAM_WORDS = 6
-MIN_QUIET_STEPS = 5_000
-MIN_EXAMS_WITHOUT_GAIN = 4
+PASS_MARK = 0.85
+GAIN, EXAMS_WITHOUT_GAIN = 0.02, 4
+
+
+class _Best(NamedTuple):
+    mark: float
+    agent: BaseAlgorithm
+    weights: dict[str, Any]
 
 
 class SB3Teacher:
@@ -53,7 +59,7 @@ class SB3Teacher:
         True
     """
 
-    def __init__(self, algorithm: type[BaseAlgorithm], n_envs: int = 16, **kwargs: Any) -> None:
+    def __init__(self, algorithm: type[BaseAlgorithm], n_envs: int = 32, **kwargs: Any) -> None:
         if not (isinstance(algorithm, type) and issubclass(algorithm, BaseAlgorithm)):
             raise PRMGymError(
                 f"expected an SB3 algorithm's class, as in SB3Teacher(DQN), not {algorithm!r}"
@@ -89,7 +95,7 @@ class SB3Teacher:
             elif self._player.wasted >= LESSON:
                 self._lesson(self._player.wasted)
                 self._player.wasted = 0
-            self._play(queries)
+            self._player.play(queries)
 
     def _new_agent(self) -> None:
         if self._lanes.outgrown:
@@ -99,44 +105,47 @@ class SB3Teacher:
         self.agent = new_agent(self.algorithm, self._practice, seed, self.kwargs)
         self._player = Player(self.agent, self._practice)
 
-    def _play(self, queries: Iterator[Query]) -> None:
-        self._player.play(queries)
-        self.agent.set_env(self._practice)  # Its next lesson must begin with a reset.
-
     def _lesson(self, steps: int) -> None:
         if self._lanes.outgrown:
             self._new_agent()
         self.agent.learn(steps, reset_num_timesteps=False)
 
     def _school(self) -> None:
-        """Practise until nothing new turns up, and then until exams are passed or stall."""
-        recorder, chart = self._recorder, self._lanes.chart
+        """Practise until nothing new turns up, and then until an exam is passed or marks stall."""
+        recorder, lanes = self._recorder, self._lanes
         began = recorder.steps
         last_step = (began + recorder.max_steps) // 2
-        best, exams_without_gain = -1.0, 0
-        while recorder.steps < last_step and exams_without_gain < MIN_EXAMS_WITHOUT_GAIN:
-            lesson = max(LESSON, (recorder.steps - began) // (10 if best < 0 else 5))
+        best, exams_without_gain = None, 0
+        while recorder.steps < last_step and exams_without_gain < EXAMS_WITHOUT_GAIN:
+            lesson = max(LESSON, (recorder.steps - began) // (5 if best else 10))
             self._lesson(min(lesson, last_step - recorder.steps))
-            self._lanes.refresh()
-            quiet = chart.moves > 1.5 * chart.news_at + MIN_QUIET_STEPS
-            if not (quiet or chart.explored) or self._lanes.outgrown:
+            lanes.refresh()
+            if lanes.outgrown or not lanes.chart.settled:
                 continue
             self._practice.curiosity = 0.1
             mark = self._exam()
+            exams_without_gain += 1
+            if not best or best.agent is not self.agent or mark > best.mark + GAIN:
+                best = _Best(mark, self.agent, deepcopy(self.agent.policy.state_dict()))
+                exams_without_gain = 0
             if mark >= PASS_MARK:
                 break
-            exams_without_gain = 0 if mark > best + 0.02 else exams_without_gain + 1
-            best = max(best, mark)
+        else:
+            if best:  # Success swings during training.
+                best.agent.policy.load_state_dict(best.weights)
         self._letters_taught = len(self.letters)
         self._player.wasted = 0
 
     def _exam(self) -> float:
-        """The share of requests met, in words that begin with each letter and go on at random."""
+        """The share of requests met, in words that begin with each letter and go on at random.
+
+        The weakest letter makes half of the mark, since the learner needs every one.
+        """
         letters = self.letters
         words = ([first, *self._random.choices(letters, k=2)] for first in letters * EXAM_WORDS)
-        self._player.results = results = Counter()
-        self._play(WordQuery(word, strict=False) for word in words)
-        return results[True] / max(results.total(), 1)
+        results = self._player.play(WordQuery(word, strict=False) for word in words)
+        shares = [fmean(each) for each in results] or [0.0]
+        return (fmean(shares) + min(shares)) / 2
 
 
 @contextmanager

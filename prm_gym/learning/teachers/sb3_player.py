@@ -1,6 +1,6 @@
 """Playing queries with a trained SB3 agent, many at a time."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from inspect import signature
 from typing import Any
@@ -19,30 +19,35 @@ class Player:
     """Lets an agent play one query in each lane, and keeps score.
 
     Attributes:
-        results: How many letters were produced without a blunder (True), and how many not.
-        wasted: The steps spent on those that were not.
+        wasted: The steps spent on letters that were not produced, or only after a blunder.
     """
 
     def __init__(self, agent: Any, practice: Practice) -> None:
         self.agent, self.practice, self.lanes = agent, practice, practice.lanes
-        self.results: Counter[bool] = Counter()
         self.wasted = 0
         self._maskable = "action_masks" in signature(agent.predict).parameters
 
-    def play(self, queries: Iterator[Query]) -> None:
-        """Play each query in an episode of its own."""
+    def play(self, queries: Iterator[Query]) -> list[list[bool]]:
+        """Play each query in an episode of its own.
+
+        Returns:
+            For each letter that was pursued, whether each request for it was met without a blunder.
+        """
         playing: dict[Lane, Query] = {}
         self._memory: Any = None
+        self._results: defaultdict[int, list[bool]] = defaultdict(list)
         while True:
             for lane in self.lanes.all:
                 if lane not in playing and (query := self._begin(lane, queries)):
                     playing[lane] = query
             if not playing:
-                return
+                break
             lanes = list(playing)
             for lane, step in zip(lanes, self.lanes.step(lanes, self._actions(lanes)), strict=True):
                 if not self._follow(lane, playing[lane], step):
                     del playing[lane]
+        self.agent.set_env(self.practice)  # Its next lesson must begin with a reset.
+        return list(self._results.values())
 
     def _begin(self, lane: Lane, queries: Iterator[Query]) -> Query | None:
         """Start the next query that can be played. The lane's last episode is handed in first."""
@@ -69,21 +74,24 @@ class Player:
         """Tell the query of a step; False if it is over."""
         wanted = query.wanted
         query.observe(step.labels, step.reward, step.terminated, step.truncated)
-        stuck = lane.stuck and not step.met
-        if step.met or step.blunder or stuck:
-            self.results[step.met] += 1
-            self.wasted += 0 if step.met else lane.spent
-            self.practice.note(lane.goal, failed=not step.met)
-        if query.over or not lane.running:
-            return False
-        if stuck and query.wanted == wanted:
-            query.skip()
-        elif not (step.met or step.blunder) and query.wanted == wanted:
+        lane.blundered |= step.blunder
+        over = query.over or not lane.running
+        unchanged = not (over or step.met) and query.wanted == wanted
+        if unchanged and not lane.stuck:
             return True
-        return self._aim(lane, query)
+        if step.met or lane.blundered or lane.stuck:
+            self._score(lane, failed=lane.blundered or not step.met)
+        if unchanged:
+            query.skip()
+        return not over and self._aim(lane, query)
+
+    def _score(self, lane: Lane, failed: bool) -> None:
+        self._results[lane.goal].append(not failed)
+        self.wasted += failed * lane.spent
+        self.practice.note(lane.goal, failed)
 
     def _actions(self, lanes: list[Lane]) -> np.ndarray:
-        rows = [self.lanes.all.index(lane) for lane in lanes]
+        rows = [lane.number for lane in lanes]
         arguments = {
             "observation": self.lanes.seen_in(lanes),
             "state": self._memory and tuple(part[:, rows] for part in self._memory),
