@@ -48,7 +48,7 @@ class Equivalence:
         """Go to some state, wander with pauses, and end with an experiment."""
         random, table, counts = self.membership.random, self.table, self.counts()
         traces = counts.traces
-        goes_on = counts.by_edge(counts.outcomes * ~traces.terminates).any(axis=0)
+        goes_on = counts.by_edge(counts.outcomes * ~traces.terminates).sum(axis=0)
         safe = [
             x for x in table.alphabet.letters if goes_on[x] and (x or table.alphabet.keeps_idle)
         ]

@@ -51,7 +51,7 @@ class LStar:
 
     def __post_init__(self) -> None:
         for name in ("n_check", "n_query", "n_stop"):
-            if not (isinstance(value := getattr(self, name), Integral) and value >= 1):
+            if not (isinstance(value := getattr(self, name), Integral) and int(value) >= 1):
                 raise PRMGymError(f"{name} must be a whole number of at least 1, not {value!r}")
         if self.alpha != "paper" and not (isinstance(self.alpha, Real) and 0 < self.alpha < 1):
             raise PRMGymError(f"alpha must be between 0 and 1, or 'paper', not {self.alpha!r}")

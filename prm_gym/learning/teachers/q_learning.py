@@ -56,8 +56,9 @@ class QLearningTeacher:
             raise PRMGymError(f"discount must be between 0 and 1, not {discount!r}")
         if not (isinstance(epsilon, Real) and 0 <= epsilon <= 1):
             raise PRMGymError(f"epsilon must be from 0 to 1, not {epsilon!r}")
-        self.learning_rate, self.discount = float(learning_rate), float(discount)
-        self.epsilon = epsilon
+        self.learning_rate: float = float(learning_rate)
+        self.discount: float = float(discount)
+        self.epsilon: float = float(epsilon)
 
     def start(self, recorder: Recorder, rng: np.random.Generator) -> None:
         """Explore until nothing new turns up, with at most half of the budget."""
@@ -184,7 +185,7 @@ class QLearningTeacher:
         """Learn from the kept moves again, in random order, until the values have spread."""
         moves = np.array(self._moves).reshape(-1, 4)
         self._replay_at, reached = REPLAY_GROWTH * len(self._moves), 0
-        while (now := np.count_nonzero(self._values)) > reached:
+        while (now := int(np.count_nonzero(self._values))) > reached:
             reached = now
             order = self._rng.integers(len(moves), size=REPLAYS * len(moves))
             _update_all(self._values, moves, order, self._rate, self.discount)
