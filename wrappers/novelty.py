@@ -21,6 +21,8 @@ class NoveltyBonus(gym.Wrapper, gym.utils.RecordConstructorArgs):
         counts: One `SharedCounts`, or within a process one dict, for all parallel copies. By
             default the wrapper has its own, which a seeded reset clears so that the seed fixes
             the run.
+        fade: Shrink the bonus linearly to 0 over so many steps. Where each episode has a new
+            layout, counts stay low and the bonus would never shrink by itself.
 
     Example:
         >>> env = NoveltyBonus(gym.make("ProbOffice-v0"))
@@ -35,12 +37,13 @@ class NoveltyBonus(gym.Wrapper, gym.utils.RecordConstructorArgs):
         scale: float = 0.1,
         bins: int = 10,
         counts: Counts | None = None,
+        fade: int | None = None,
     ) -> None:
         gym.utils.RecordConstructorArgs.__init__(
-            self, scale=scale, bins=bins, counts=counts, _disable_deepcopy=True
+            self, scale=scale, bins=bins, counts=counts, fade=fade, _disable_deepcopy=True
         )
         gym.Wrapper.__init__(self, env)
-        self.novelty = Novelty(env.observation_space, scale, bins, counts)
+        self.novelty = Novelty(env.observation_space, scale, bins, counts, fade)
         self._visited: set[bytes] = set()
 
     def reset(

@@ -118,12 +118,16 @@ Counts = SharedCounts | dict[bytes, int]
 class Novelty:
     """The rule of `NoveltyBonus`, for any number of episodes at once."""
 
-    def __init__(self, space: spaces.Space, scale: float, bins: int, counts: Counts | None) -> None:
+    def __init__(
+        self, space: spaces.Space, scale: float, bins: int, counts: Counts | None, fade: int | None
+    ) -> None:
         if not 0 <= scale < math.inf:
             raise PRMGymError(f"scale must be a finite number from 0 up, not {scale!r}")
         if bins < 1:
             raise PRMGymError(f"bins must be at least 1, not {bins!r}")
-        self.scale = scale
+        if fade is not None and not fade >= 1:
+            raise PRMGymError(f"fade must be at least 1 step, not {fade!r}")
+        self.scale, self.fade, self.steps = scale, fade or math.inf, 0
         self.counts = {} if counts is None else counts
         self._owns_counts = counts is None
         self._regions = Regions(space, bins)
@@ -131,7 +135,7 @@ class Novelty:
     def forget_own_counts(self) -> None:
         """Start afresh, unless the counts were given and so are others' too."""
         if self._owns_counts:
-            self.counts = {}
+            self.counts, self.steps = {}, 0
 
     def start(self, observation: Any) -> set[bytes]:
         """What an episode has visited at its start."""
@@ -139,9 +143,10 @@ class Novelty:
 
     def bonus(self, visited: set[bytes], observation: Any, terminated: bool) -> float:
         """Note an episode's visit to an observation, and give what it earns."""
-        key = self._regions.key(observation)
-        if terminated or key in visited:
+        left = 1 - self.steps / self.fade
+        self.steps += 1
+        if terminated or left <= 0 or (key := self._regions.key(observation)) in visited:
             return 0.0
         visited.add(key)
         self.counts[key] = visits = self.counts.get(key, 0) + 1
-        return self.scale / math.sqrt(visits)
+        return left * self.scale / math.sqrt(visits)

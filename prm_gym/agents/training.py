@@ -14,11 +14,11 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from prm_gym.agents.counterfactual import CounterfactualReplayBuffer
-from prm_gym.agents.presets import PRESETS, Preset
+from prm_gym.agents.presets import Preset, preset_for
 from prm_gym.agents.scoring import Scorer
 from prm_gym.agents.vec_env import SB3VecEnv
 from prm_gym.envs.vector.tabular import native_copies
-from prm_gym.errors import PRMGymError, check_choice
+from prm_gym.errors import PRMGymError
 from prm_gym.wrappers import NoveltyBonus, PotentialShaping, PRMWrapper, vector
 
 STEPS_BETWEEN_EXACT_SCORES = 2048
@@ -79,13 +79,12 @@ def train(
         shaping: Add `PotentialShaping`, with the agent's discount.
     """
     if isinstance(algorithm, str):
-        check_choice("algorithm", algorithm, PRESETS)
-        algorithm = PRESETS[algorithm]
+        algorithm = preset_for(algorithm, make_product(), counterfactual)
     scorer = Scorer(make_product(), gamma, seed)
     settings = deepcopy(algorithm.settings) | {"gamma": min(gamma, algorithm.settings["gamma"])}
     if counterfactual:
         settings["replay_buffer_class"] = CounterfactualReplayBuffer
-    envs = _envs(make_product, algorithm.envs, settings["gamma"] if shaping else None)
+    envs = training_envs(make_product, algorithm, settings["gamma"] if shaping else None)
     model = _model(algorithm.algorithm, envs, settings, seed)
     training = Training(model, scorer.optimum, scorer.exact)
     keeper = _KeepBest(training, scorer, steps, watch)
@@ -100,22 +99,25 @@ def train(
     return training
 
 
-def _envs(make_product: Callable[[], gym.Env], copies: int, shaping: float | None) -> VecEnv:
+def training_envs(
+    make_product: Callable[[], gym.Env], preset: Preset, shaping: float | None = None
+) -> VecEnv:
     """Copies with one novelty bonus between them, and shaping at this discount if one is given."""
     product = make_product()
-    if type(product) is PRMWrapper and (native := native_copies(product.env, copies)):
+    if type(product) is PRMWrapper and (native := native_copies(product.env, preset.envs)):
         envs: Any = vector.PRMWrapper(
             native, product.machine, product.reward_source, product.observe
         )
         envs = envs if shaping is None else vector.PotentialShaping(envs, shaping)
-        return SB3VecEnv(vector.NoveltyBonus(envs))
+        return SB3VecEnv(vector.NoveltyBonus(envs, preset.novelty, fade=preset.fade))
     counts: dict[bytes, int] = {}
+    fade = preset.fade and max(1, preset.fade // preset.envs)  # Each copy counts its own steps.
 
     def make() -> gym.Env:
         env = make_product() if shaping is None else PotentialShaping(make_product(), shaping)
-        return NoveltyBonus(env, counts=counts)
+        return NoveltyBonus(env, preset.novelty, counts=counts, fade=fade)
 
-    return DummyVecEnv([make] * copies)
+    return DummyVecEnv([make] * preset.envs)
 
 
 def _model(name: str, envs: VecEnv, settings: dict[str, Any], seed: int) -> BaseAlgorithm:

@@ -52,3 +52,9 @@ def test_continuous_observations_wear_out(env_id):
             over = terminated or truncated
         env.reset()
     assert 0 < totals[-10:].mean() < totals[0] / 2
+
+
+def test_a_fading_bonus_shrinks_to_nothing():
+    env = NoveltyBonus(gym.make("LabelGrid-v0", layout="A......", task=None), scale=1, fade=4)
+    env.reset(seed=0)
+    assert [env.step(1)[1] for _ in range(6)] == [1, 0.75, 0.5, 0.25, 0, 0]

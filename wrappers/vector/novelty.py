@@ -14,13 +14,18 @@ from prm_gym.wrappers.visits import Counts, Novelty
 
 
 class NoveltyBonus(PhasedWrapper):
-    """`prm_gym.NoveltyBonus` for a vector env. All its copies share one set of counts."""
+    """`prm_gym.NoveltyBonus` for a vector env. Its copies share counts, and steps to fade."""
 
     def __init__(
-        self, env: VectorEnv, scale: float = 0.1, bins: int = 10, counts: Counts | None = None
+        self,
+        env: VectorEnv,
+        scale: float = 0.1,
+        bins: int = 10,
+        counts: Counts | None = None,
+        fade: int | None = None,
     ) -> None:
         super().__init__(env)
-        self.novelty = Novelty(env.single_observation_space, scale, bins, counts)
+        self.novelty = Novelty(env.single_observation_space, scale, bins, counts, fade)
         self._visited: list[set[bytes]] = [set() for _ in range(self.num_envs)]
 
     def _each(self) -> list[Any]:
