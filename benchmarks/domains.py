@@ -1,29 +1,28 @@
-"""The rule domains: `python -m benchmarks.domains [planner] [edits] [speed]`.
+"""The rule domains: planning, edited rules, and PPO."""
 
-planner: 1,000 layouts a domain at gamma 1, beside the tests' own shortest-path search.
-edits: the same on Lunchbox under three edited rules.
-speed: steps a second under a random policy, resets included, beside MiniGrid.
-"""
-
-import sys
 import time
+from statistics import median
 
 import gymnasium as gym
-import numpy as np
 
+from benchmarks.ppo_to_success import Run, success_rate, train_until
+from benchmarks.timing import count, duration, table
 from prm_gym import Planner, PRMWrapper
+from prm_gym.agents.presets import preset_for
+from prm_gym.agents.training import training_envs
 from tests.envs import cheapest_paths as reference
 
 LAYOUTS = 1000
-PEER = "MiniGrid-DoorKey-8x8-v0"
+SEEDS = range(3)
+BUDGET = 1_000_000
 
 
-def judge(env: gym.Env, rule, layouts: int = LAYOUTS) -> dict[str, float]:
+def judge(env: gym.Env, rule) -> list[str]:
     """Successes and cheapest paths by the reference's rule, and the time to a first action."""
     agent = Planner(env, gamma=1)
-    agent.predict(env.reset(seed=layouts)[0])  # Loads the compiled code.
+    agent.predict(env.reset(seed=LAYOUTS)[0])  # Loads the compiled code.
     successes, cheapest, seconds = 0, 0, 0.0
-    for seed in range(layouts):
+    for seed in range(LAYOUTS):
         observation, _ = env.reset(seed=seed)
         began = time.process_time()
         agent.predict(observation)
@@ -32,42 +31,63 @@ def judge(env: gym.Env, rule, layouts: int = LAYOUTS) -> dict[str, float]:
         state, cost, _ = reference.judged_episode(env, agent, observation, rule)
         successes += state == reference.DONE
         cheapest += state == reference.DONE and abs(cost - least) < 1e-9
-    return {"successes": successes, "cheapest": cheapest, "ms a layout": 1000 * seconds / layouts}
+    return [count(successes, LAYOUTS), count(cheapest, LAYOUTS), duration(seconds / LAYOUTS)]
 
 
-def planner() -> dict[str, dict[str, float]]:
-    return {name: judge(PRMWrapper(gym.make(name)), rule) for name, rule in reference.RULES.items()}
+def planner() -> str:
+    """`Planner` on the rule domains, and on edited rules.
 
-
-def edits() -> dict[str, dict[str, float]]:
+    1,000 layouts each, at gamma 1. The tests' own statement of each rule judges the episodes,
+    and their own shortest-path search gives the least cost. In Driving that cost includes the
+    left lane's, and running a red light is a failure. The target is every layout.
+    """
+    rows = [
+        [name, *judge(PRMWrapper(gym.make(name)), rule)] for name, rule in reference.RULES.items()
+    ]
     machines = reference.edited_lunchbox(gym.make("Lunchbox-v0").unwrapped.task)
-    return {
-        name: judge(PRMWrapper(gym.make("Lunchbox-v0"), machines[name]), rule)
+    rows += [
+        [f"Lunchbox, {name}", *judge(PRMWrapper(gym.make("Lunchbox-v0"), machines[name]), rule)]
         for name, rule in reference.EDITED_LUNCHBOX.items()
-    }
+    ]
+    return table(["Rule", "Successes", "At the least cost", "A layout (target 2 ms)"], rows)
 
 
-def steps_a_second(env: gym.Env, steps: int) -> float:
-    actions = np.random.default_rng(0).integers(env.action_space.n, size=steps)
-    env.reset(seed=0)
-    began = time.process_time()
-    for action in actions:
-        _, _, terminated, truncated, _ = env.step(action)
-        if terminated or truncated:
-            env.reset()
-    return steps / (time.process_time() - began)
+def train(env_id: str, seed: int) -> tuple[Run, float]:
+    """One run, and its final success rate."""
+    fixed = env_id != "Driving-v0"
+
+    def make_product() -> gym.Env:
+        return PRMWrapper(gym.make(env_id, layout_seed=seed if fixed else None))
+
+    def test(model) -> float:
+        # A margin, so that luck in one of many tests does not end the run.
+        return success_rate(make_product(), model, 1 if fixed else 300, seed=1000 + seed) - 0.05
+
+    preset = preset_for("ppo", make_product())
+    envs = training_envs(make_product, preset)
+    run = train_until(envs, test, preset.settings, BUDGET, seed, promising=0.3 if fixed else 0.8)
+    return run, success_rate(make_product(), run.model, 1 if fixed else 1000, seed=2000 + seed)
 
 
-def speed() -> dict[str, dict[str, float]]:
-    rates = {PEER: steps_a_second(gym.make(f"minigrid:{PEER}"), 30_000)}
-    rates |= {name: steps_a_second(gym.make(name), 200_000) for name in reference.RULES}
-    return {
-        name: {"steps/s": rate, "x MiniGrid": rate / rates[PEER]} for name, rate in rates.items()
-    }
+def ppo() -> str:
+    """PPO on the rule domains' products.
+
+    With the settings of `prm-gym train`; seeds 0-2. Driving is trained on ever new layouts and
+    scored on 1,000 more (target 90%). The others have the layout of the run's seed, in which
+    nothing is random. A run stops once its greedy policy passes a test, or at a million steps.
+    """
+    rows = []
+    for env_id in reference.RULES:
+        runs, successes = zip(*(train(env_id, seed) for seed in SEEDS), strict=True)
+        rows.append(
+            [
+                env_id,
+                ", ".join(f"{rate:.1%}{' (missed)' * (rate < 0.9)}" for rate in successes),
+                ", ".join(f"{run.steps:,}" for run in runs),
+                duration(median(run.seconds for run in runs)),
+            ]
+        )
+    return table(["Env", "Success, by seed", "Steps", "Median time"], rows)
 
 
-if __name__ == "__main__":
-    parts = {"planner": planner, "edits": edits, "speed": speed}
-    for part in sys.argv[1:] or parts:
-        for name, figures in parts[part]().items():
-            print(f"{name}: " + ", ".join(f"{round(v, 2):,} {k}" for k, v in figures.items()))
+SECTIONS = [planner, ppo]
