@@ -5,8 +5,10 @@ on judging hypotheses is left out for both.
 """
 
 import random
+import signal
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 from unittest import mock
 
@@ -21,7 +23,7 @@ from prm_gym import PRM, Edge, learn_machine
 
 NEVER = float("inf")
 ENDED = "ended"
-WALKS = 2_000, True, 0.05
+WALK_STEPS = 2_000
 
 
 class Cost(NamedTuple):
@@ -35,11 +37,28 @@ class _Stop(Exception):
     pass
 
 
+@contextmanager
+def _until_stopped(seconds: float) -> Iterator[None]:
+    """End a run at the referee's word, or after this much processor time without a hypothesis."""
+
+    def stop(*_):
+        raise _Stop
+
+    earlier = signal.signal(signal.SIGPROF, stop)
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    try:
+        with suppress(_Stop):
+            yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, earlier)
+
+
 class _Referee:
     """Judges each hypothesis off the clock, and stops the run at the first correct one."""
 
-    def __init__(self, env: LetterEnv, max_steps: int, max_seconds: float) -> None:
-        self.env, self.max_steps, self.max_seconds = env, max_steps, max_seconds
+    def __init__(self, env: LetterEnv, max_seconds: float) -> None:
+        self.env, self.max_seconds = env, max_seconds
         self.cost = Cost(NEVER, NEVER)
         self.began = time.process_time()
 
@@ -48,14 +67,14 @@ class _Referee:
         if fault_on_letters(self.env.task, make_machine(), self.env.letters) is None:
             self.cost = Cost(steps, now - self.began)
             raise _Stop
-        if steps > self.max_steps or now - self.began > self.max_seconds:
+        if now - self.began > self.max_seconds:
             raise _Stop
         self.began += time.process_time() - now
 
 
-def ours(env: LetterEnv, seed: int, max_steps: int, max_seconds: float) -> Cost:
+def ours(env: LetterEnv, seed: int, max_seconds: float) -> Cost:
     """The default learner, with its defaults."""
-    referee = _Referee(env, max_steps, max_seconds)
+    referee = _Referee(env, max_seconds)
     with suppress(_Stop):
         learn_machine(
             env, seed=seed, progress=lambda now: referee.judge(now.steps, lambda: now.machine)
@@ -85,23 +104,23 @@ class _System(SUL):
         return reward, self.ended
 
 
-def aalpy(env: LetterEnv, seed: int, max_steps: int, max_seconds: float) -> Cost:
-    """AALpy's stochastic L*, with the best settings known to us and no stop of its own."""
+def aalpy(env: LetterEnv, seed: int, max_seconds: float, reset: float) -> Cost:
+    """AALpy's stochastic L*, with no stop of its own. Its walks restart with chance `reset`."""
     random.seed(seed)
     env.reset(seed=seed)
     system, inputs = _System(env), list(range(len(env.letters)))
-    referee, generate = _Referee(env, max_steps, max_seconds), Table.generate_hypothesis
+    referee, generate = _Referee(env, max_seconds), Table.generate_hypothesis
 
     def judged(table):
         hypothesis = generate(table)
         referee.judge(system.env_steps, lambda: _as_machine(hypothesis, env.letters))
         return hypothesis
 
-    with suppress(_Stop), mock.patch.object(Table, "generate_hypothesis", judged):
+    with _until_stopped(1.5 * max_seconds), mock.patch.object(Table, "generate_hypothesis", judged):
         run_stochastic_Lstar(
             inputs,
             system,
-            RandomWalkEqOracle(inputs, system, *WALKS),
+            RandomWalkEqOracle(inputs, system, WALK_STEPS, True, reset),
             automaton_type="smm",
             strategy="chi2",
             cex_processing="longest_prefix",

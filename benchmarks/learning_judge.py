@@ -29,17 +29,20 @@ def fault(env: gym.Env, learnt: PRM, tolerance: float = 0.05) -> str | None:
         for place in range(len(model.start))
     ]
     starts = np.flatnonzero(model.start).tolist()
-    return _fault(world.task, learnt, moves, starts, limit, tolerance)
+    return fault_on_moves(world.task, learnt, moves, starts, limit, tolerance)
 
 
 def fault_on_letters(true: PRM, learnt: PRM, letters: list, tolerance: float = 0.05) -> str | None:
     """The same, where any of `letters` can come at any time."""
     moves = [{(0, frozenset(letter)) for letter in letters}]
-    return _fault(true, learnt, moves, [0], None, tolerance)
+    return fault_on_moves(true, learnt, moves, [0], None, tolerance)
 
 
-def _fault(true, learnt, moves, starts, limit, tolerance):
-    """Search places and pairs of beliefs breadth first."""
+def fault_on_moves(true, learnt, moves, starts, limit=None, tolerance=0.05) -> str | None:
+    """The same, where `moves[place]` holds the (destination, letter) pairs that can come next.
+
+    It searches places and pairs of beliefs breadth first.
+    """
     true_step, learnt_step = _stepper(true), _stepper(learnt)
     queue = deque((0, place, _start(true), _start(learnt)) for place in starts)
     seen = {node[1:] for node in queue}

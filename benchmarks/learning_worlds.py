@@ -1,6 +1,6 @@
 """Random maps, tasks and machines to learn, and an env whose actions are the letters."""
 
-from itertools import combinations
+from itertools import combinations, pairwise
 from random import Random
 
 import gymnasium as gym
@@ -161,6 +161,29 @@ FAMILIES = {
 }
 
 
+def random_rules(seed: int) -> PRM:
+    """A task over the goals of `random_map` that follows no pattern.
+
+    One letter leads from each of 2 to 6 states to the next, and from the last to a reward. Up to
+    two more lead anywhere. Three edges in ten are random, and most states end at a hazard.
+    """
+    random = Random(seed)
+    states = [*(f"s{number}" for number in range(random.randint(2, 6))), "end"]
+    edges = []
+    for state, following in pairwise(states):
+        if random.random() < 0.8:
+            edges.append(Edge(state, HAZARD, "end", random.choice([0, 0, -1])))
+        for place, letter in enumerate(random.sample(GOALS, random.randint(1, 3))):
+            target, reward = random.choice(states), random.choice([0, 0, 0, 0, 0.5, 1])
+            if not place:
+                target, reward = following, 1 if following == "end" else reward
+            p = random.choice([0.1, 0.3, 0.5, 0.7, 0.8, 0.9]) if random.random() < 0.3 else 1
+            edges.append(Edge(state, letter, target, reward, p))
+            if p < 1:
+                edges.append(Edge(state, letter, random.choice(states), 0 if reward else 2, 1 - p))
+    return PRM(edges, states[0], terminal=["end"])
+
+
 def random_grid(seed: int, slip: float = 0.0, family: str | None = None) -> gym.Env:
     """A random task on a random map, with episodes of at most 200 steps."""
     options = {"layout": random_map(seed), "task": random_task(seed, family), "slip": slip}
@@ -178,4 +201,11 @@ def switching_coin(letter: str = "coffee", bias: float = 0.8, stay: float = 0.9)
         for reward, chance in ((1, p), (0, 1 - p))
         for target, move in ((source, stay), (other, 1 - stay))
     ]
+    return PRM(edges, "lucky")
+
+
+def open_coin(bias: float = 0.8) -> PRM:
+    """A coin that turns its bias round whenever it pays on `a`. Rewards do pin its state down."""
+    sides = ("lucky", "unlucky", bias), ("unlucky", "lucky", 1 - bias)
+    edges = [edge for side, other, p in sides for edge in _gamble(side, "a", p, other, side)]
     return PRM(edges, "lucky")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from numbers import Real
+from numbers import Integral, Real
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -88,6 +88,10 @@ def learn_machine(
         raise PRMGymError(f"max_steps must be at least 1, not {max_steps!r}")
     if not (isinstance(tolerance, Real) and 0 < tolerance < 1):
         raise PRMGymError(f"the tolerance must be between 0 and 1, not {tolerance!r}")
+    if not (seed is None or (isinstance(seed, Integral) and seed >= 0)):
+        raise PRMGymError(f"the seed must be a whole number from 0 up, not {seed!r}")
+    if not isinstance(traces, Iterable | PathLike | None):
+        raise PRMGymError(f"traces are a list of episodes or the path of a file, not {traces!r}")
     learner = chosen_method(method)
     earlier = Traces.load(traces, bins) if isinstance(traces, str | PathLike) else traces
     earlier = Traces.from_episodes(() if earlier is None else earlier, bins)
@@ -159,6 +163,8 @@ class _Run:
         counts = self.counts()
         if not len(counts.traces.steps):
             return "the teacher took no steps that count"
+        if len(counts.traces.letters) == self.hypothesis.size == 1:
+            return "no step had any labels"
         if prizes := self.recorder.endings.prizes(self.recorder.log.traces()):
             return f"some episodes ended with a reward of {max(prizes):g} on a step without labels"
         if thin := np.count_nonzero(counts.thin(self.tolerance)):

@@ -16,7 +16,7 @@ from prm_gym.machine.traces import Traces
 CONFIDENCE = 0.95
 """The level of the intervals that a result reports."""
 
-RISK = 0.01
+RISK = 0.007
 """The chance that sampling leaves some probability off by more than the tolerance."""
 
 # The shares of the samples needed, below which a run cannot be said to have converged.

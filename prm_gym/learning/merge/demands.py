@@ -29,7 +29,7 @@ CHAIN = 12
 DEAR = 6
 """A random edge that took more steps than this ends its query, so that its way can be varied."""
 
-DETOUR_SHARE = 0.6
+DETOUR_SHARE = 0.5
 PAUSE_SHARE = 0.15
 RETRIES = 5
 MAX_TESTS = 300

@@ -35,7 +35,7 @@ EARLY_LEAD = 2.0
 SUSPICION = 0.3
 """The nats by which a split must fit better, to be worth testing."""
 
-LATE_WALK_SHARE = 0.15
+LATE_WALK_SHARE = 0.1
 """The steps of walks for each step of a demand, once patience has run out."""
 
 MAX_IDLE_ROUNDS = 20

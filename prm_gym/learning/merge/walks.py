@@ -22,7 +22,7 @@ SHORT_LENGTHS = (1, 2, 3, 4, 5)
 MEAN_IDLES = (0, 0, 0, 0, 1, 4)
 REPLAY_SHARE = 0.4
 
-MOVES_PER_EDGE = 5
+MOVES_PER_EDGE = 3
 STEPS_PER_MOVE = 25
 """Moves are cheap until walks have had this many steps for each move of the least patience."""
 
