@@ -116,7 +116,7 @@ def aalpy(env: LetterEnv, seed: int, max_seconds: float, reset: float) -> Cost:
         referee.judge(system.env_steps, lambda: _as_machine(hypothesis, env.letters))
         return hypothesis
 
-    with _until_stopped(1.5 * max_seconds), mock.patch.object(Table, "generate_hypothesis", judged):
+    with _until_stopped(1.2 * max_seconds), mock.patch.object(Table, "generate_hypothesis", judged):
         run_stochastic_Lstar(
             inputs,
             system,

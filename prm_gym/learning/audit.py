@@ -14,7 +14,7 @@ import numpy as np
 
 from prm_gym.learning.hidden_coin import evidence_for_coin
 from prm_gym.learning.hypothesis import UNKNOWN
-from prm_gym.learning.statistics import Counts
+from prm_gym.learning.statistics import Counts, latest_before
 from prm_gym.machine.guards import joined, written
 from prm_gym.machine.labels import Labels
 
@@ -72,7 +72,8 @@ def audit(counts: Counts) -> Audit:
     symbols = traces.steps[steps]
     pairs = states[steps].astype(np.int64) * len(traces.letters) + traces.letter_of[symbols]
     edges = np.unique(pairs, return_inverse=True)[1]
-    rank = np.argsort(np.lexsort((traces.terminates, [s.reward for s in traces.symbols])))[symbols]
+    rewards = np.array([symbol.reward for symbol in traces.symbols])
+    rank = np.argsort(np.lexsort((traces.terminates, rewards)))[symbols]
     residuals = _standardised(rank, edges)
     outcomes = _standardised(rank, np.unique(traces.letter_of[symbols], return_inverse=True)[1])
     clues = {
@@ -130,8 +131,7 @@ def _clues(
     yield "the time since the run began", episodes.astype(float)
     letters = traces.letter_of[traces.steps[: steps[-1]]]
     for letter, labels in enumerate(traces.letters[:MAX_LETTERS]):
-        met = np.append(-1, np.flatnonzero(letters == letter))
-        latest = met[np.searchsorted(met, steps) - 1]
+        latest = latest_before(np.flatnonzero(letters == letter), steps)
         yield f"whether {named(labels)} came before", (latest >= starts) * 1.0
         yield f"the time since {named(labels)}", (latest >= starts) * 0.85 ** (steps - latest)
 

@@ -22,8 +22,8 @@ ROUNDS = 3
 class Omissions:
     """Compares two guesses at each step's reward, letter by letter.
 
-    One is the likeliest reward under the hypothesis. The other is what the same action paid
-    at the same observation last time. A right hypothesis is never the worse one.
+    One is the likeliest reward under the hypothesis. The other is what the same action first
+    paid at the same observation. A right hypothesis is never the worse one.
     """
 
     def __init__(self) -> None:
@@ -38,9 +38,7 @@ class Omissions:
         move = place, action, labels
         if (before := self._paid.get(move)) is not None:
             self._guesses[labels] += 1
-            if before != reward:
-                self._errors[labels] += 1
-                self._paid[move] = reward
+            self._errors[labels] += before != reward
         elif len(self._paid) < MAX_MOVES:
             self._paid[move] = reward
 

@@ -75,6 +75,12 @@ class Counts:
         """By state and symbol, the share that the outcome has of its edge."""
         return self.outcomes / np.maximum(self.edges[:, self.traces.letter_of], 1)
 
+    @cached_property
+    def idle(self) -> np.ndarray:
+        """By state and letter, whether it has one outcome, and that leaves the state as it is."""
+        stays = self.successors == np.arange(len(self.successors))[:, None]
+        return self.by_edge((self.probabilities == 1) & stays & ~self.traces.terminates) > 0
+
     def samples_needed(self, tolerance: float) -> np.ndarray:
         """By state and letter, the count at which probabilities are known within `tolerance`.
 
@@ -92,6 +98,15 @@ class Counts:
         """By state and letter, whether an edge can be taken but has far too few samples."""
         enough = np.where(self.mixed, ENOUGH_IF_RANDOM, ENOUGH_IF_SURE)
         return (self.edges > 0) & (self.edges < enough * self.samples_needed(tolerance))
+
+
+def latest_before(met: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """For each of some steps, the latest of the sorted steps `met` that came before it, or -1.
+
+    >>> latest_before(np.array([2, 5]), np.array([1, 5, 6])).tolist()
+    [-1, 2, 5]
+    """
+    return np.append(-1, met)[np.searchsorted(met, steps)]
 
 
 def interval(count: int, total: int) -> tuple[float, float]:

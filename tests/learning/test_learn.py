@@ -69,6 +69,17 @@ def test_random_maps(family):
     assert fault(env, result.machine) is None
 
 
+def test_a_letter_off_the_way_that_only_shifts_a_later_chance():
+    edges = [Edge("s", "c", "charm"), Edge("s", "a", "t"), Edge("charm", "a", "lucky")]
+    edges.append(Edge("t", "c", "lucky"))
+    for state, p in ("t", 0.7), ("lucky", 0.9):
+        edges += [Edge(state, "b", "end", 1, p), Edge(state, "b", "end", 0, 1 - p)]
+    env = corridor(PRM(edges, "s", ["end"]), "c..A.a.b\n.d.e.f..")
+    result = learn_machine(env, QUICK, seed=0)
+    assert result.converged
+    assert fault(env, result.machine) is None
+
+
 def test_a_task_that_never_ends_in_an_env_without_a_time_limit():
     env = LetterEnv(random_machine(6, seed=0), [{name} for name in "abcde"])
     result = learn_machine(env, seed=0)

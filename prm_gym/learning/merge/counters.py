@@ -74,8 +74,8 @@ def refinements(
         for tick, gain, limit in zip(ticks, gains.max(axis=1), gains.argmax(axis=1), strict=True):
             if gain > MIN_GAIN:
                 promising.append((gain, reset, start, tick, limit))
-    for _, *counter in sorted(promising, key=lambda entry: -entry[0]):
-        yield _product(parsed.table, *counter)
+    for _, reset, start, tick, limit in sorted(promising, key=lambda entry: -entry[0]):
+        yield _product(parsed.table, reset, start, tick, limit)
 
 
 def _product(

@@ -82,7 +82,7 @@ class Sampling(Inquiry):
         self.board, self.attempts, self.random = board, attempts, random
         self._needed = needed * board.counts.edges.any(axis=0)
         self._level = 0.02
-        self._entries: dict[int, list[list[int]]] = {}
+        self._ways: dict[tuple[int, int], list[list[int]]] = {}
         self._targets: list[list[float]] = []
         self._behind: dict[tuple[int, int], None] = {}
         self._aim: Aim | None = None
@@ -92,8 +92,8 @@ class Sampling(Inquiry):
         while not self._behind and self._level < 1:
             self._level = min(self._level * 1.3, 1)
             targets = np.ceil(self._needed * self._level)
-            edges = map(tuple, np.argwhere(np.array(self.board.seen) < targets).tolist())
-            self._behind = dict.fromkeys(filter(self._hopeful, edges))
+            edges = np.argwhere(np.array(self.board.seen) < targets).tolist()
+            self._behind = {(q, x): None for q, x in edges if self._hopeful((q, x))}
             self._targets, self._aim = targets.tolist(), None
         return bool(self._behind)
 
@@ -129,18 +129,22 @@ class Sampling(Inquiry):
     def _detour(self, edge: tuple[int, int], query: ScriptedQuery) -> Generator[Any, bool, bool]:
         """Vary the way to a random edge, to see if its chances are the same after each."""
         board, draw = self.board, self.random.random()
-        if draw < DETOUR_SHARE and (ways_in := self._ways_in(edge[0])):
-            yield Pursuit(board.edge_aim(*self.random.choice(ways_in)), query.at)
+        if draw < DETOUR_SHARE and (ways := self._ways_to(edge)):
+            yield Pursuit(board.edge_aim(*self.random.choice(ways)), query.at)
         if draw < PAUSE_SHARE and board.counts.edges[:, 0].any():
             return (yield from pausing(board.edge_aim(*edge), query, self.random))
         return False
 
-    def _ways_in(self, state: int) -> list[list[int]]:
-        if state not in self._entries:
+    def _ways_to(self, edge: tuple[int, int]) -> list[list[int]]:
+        """The edges into an edge's state, and the idle ones from which it can still be reached."""
+        if edge not in self._ways:
             counts = self.board.counts
-            enters = (counts.successors == state) & ~counts.traces.terminates
-            self._entries[state] = np.argwhere(counts.by_edge(counts.outcomes * enters)).tolist()
-        return self._entries[state]
+            enters = (counts.successors == edge[0]) & ~counts.traces.terminates
+            upstream = counts.idle & (np.array(self.board.edge_aim(*edge).advice) >= 0)
+            upstream[:, 0] = False
+            ways = upstream | (counts.by_edge(counts.outcomes * enters) > 0)
+            self._ways[edge] = np.argwhere(ways).tolist()
+        return self._ways[edge]
 
     def _drop(self, edge: tuple[int, int]) -> None:
         self._behind.pop(edge, None)

@@ -13,6 +13,7 @@ from prm_gym.learning.audit import audit
 from prm_gym.learning.hypothesis import Hypothesis
 from prm_gym.learning.merge.demands import Attempts, Sampling, Separation
 from prm_gym.learning.merge.fitting import Fit
+from prm_gym.learning.merge.influences import Influences
 from prm_gym.learning.merge.replays import Replays
 from prm_gym.learning.merge.scripts import Board, Inquiry, ScriptedQuery
 from prm_gym.learning.merge.walks import Patience, Walks
@@ -102,8 +103,8 @@ class _Learner:
         thorough, idle_rounds = True, 0
         while idle_rounds < MAX_IDLE_ROUNDS:
             yield self.refit(thorough)
-            before, inquiries = self.recorder.steps, self.inquiries()
-            finished = not any(inquiry.pending() for inquiry in inquiries)
+            before, (walks, demands) = self.recorder.steps, self.inquiries()
+            finished = not any(inquiry.pending() for inquiry in (walks, *demands))
             if finished and (self.fit.changed or not thorough):
                 thorough = True  # The last word belongs to a full search that changes nothing.
             elif (finished or self._has_ample_data()) and self._suspect():
@@ -115,7 +116,7 @@ class _Learner:
                 return self.patience.doubt()
             else:
                 thorough = self.calm_rounds % 3 == 0
-                self.teacher.answer(self.queries(*inquiries))
+                self.teacher.answer(self.queries(walks, demands))
             idle_rounds = 0 if self.recorder.steps > before else idle_rounds + 1
         return "the teacher turned down every query"
 
@@ -162,21 +163,26 @@ class _Learner:
         self.cleared = audit(Counts.of(self.hypothesis, self.recorder.traces())).passed
         return not self.cleared
 
-    def inquiries(self) -> tuple[Walks, Sampling, Separation]:
-        """This round's sources of queries."""
+    def inquiries(self) -> tuple[Walks, list[Inquiry]]:
+        """This round's sources of queries: the walks, and the demands for particular edges."""
         board, attempts, random = self.board, self.attempts, self.random
         replays = Replays(board, attempts.replays, random)
         walks = Walks(board, replays, self.patience, self.calm_rounds < 2, random)
-        if self.calm_rounds:
-            needed = _samples_needed(board.counts, self.tolerance)
-            lead = EARLY_LEAD if self.patience.lasts(board.counts) else LEAD
-            doubts = [*self.fit.rivals(lead).tolist(), *self.fit.suspects(SUSPICION).tolist()]
-        else:  # Effort spent on a structure that has only just grown is mostly lost.
-            needed, doubts = np.full(board.counts.edges.shape, 2), []
-        sampling = Sampling(board, needed, attempts, random)
-        return walks, sampling, Separation(board, doubts, attempts, random)
+        if not self.calm_rounds:  # Effort spent on a structure that has only just grown is lost.
+            return walks, [Sampling(board, np.full(board.counts.edges.shape, 2), attempts, random)]
+        # An idle edge costs a step or two, not an episode, so it gets half as many again.
+        needed = board.counts.samples_needed(self.tolerance) * np.where(board.counts.idle, 1.5, 1)
+        lead = EARLY_LEAD if self.patience.lasts(board.counts) else LEAD
+        doubts = [*self.fit.rivals(lead).tolist(), *self.fit.suspects(SUSPICION).tolist()]
+        demands = [
+            Sampling(board, needed, attempts, random),
+            Separation(board, doubts, attempts, random),
+        ]
+        if not walks.pending():  # Until then, walks and detours do the same work for nothing.
+            demands.append(Influences(board, self.tolerance, attempts, random))
+        return walks, demands
 
-    def queries(self, walks: Walks, *demands: Inquiry) -> Iterator[Query]:
+    def queries(self, walks: Walks, demands: list[Inquiry]) -> Iterator[Query]:
         """One round's queries. The inquiries share its steps; walks go on while any other does."""
         self.attempts.forgive()
         steps = len(walks.board.counts.traces.steps)
@@ -190,10 +196,3 @@ class _Learner:
             demand = min(pending, key=attrgetter("steps"), default=None)
             share = 1 if walking else LATE_WALK_SHARE
             yield ScriptedQuery(demand if demand and share * demand.steps <= walks.steps else walks)
-
-
-def _samples_needed(counts: Counts, tolerance: float) -> np.ndarray:
-    """Half as many again of sure edges that stay: they cost a step or two, not an episode."""
-    stays = counts.successors == np.arange(len(counts.successors))[:, None]
-    cheap = counts.by_edge((counts.probabilities == 1) & stays & ~counts.traces.terminates) > 0
-    return counts.samples_needed(tolerance) * np.where(cheap, 1.5, 1)

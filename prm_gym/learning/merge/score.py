@@ -170,7 +170,7 @@ def _parse(
 
 def tidied(parsed: Parse, tree: PrefixTree, alphabet: Alphabet) -> Parse:
     """The same structure without unused states, and with unused and final symbols staying."""
-    used = parsed.counts.any(axis=1)
+    used = parsed.counts.sum(axis=1) > 0
     used[0] = True
     leads_on = (parsed.counts > 0) & ~alphabet.terminates & used[parsed.table]
     table = np.where(leads_on, parsed.table, np.arange(len(used))[:, None])

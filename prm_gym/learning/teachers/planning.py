@@ -20,11 +20,14 @@ from prm_gym.machine.labels import Labels
 
 MAX_PLACES = 50_000
 
-ROAMING = 0.02
+ROAMING = 0.01
 """The share of steps that are taken at random, in case the map has missed something."""
 
 BLIND_ROAMING = 0.5
 """The same while the map shows no labels at all."""
+
+FIRST_STEPS = 1_000
+"""These all go to queries, since a small machine may need no more."""
 
 
 class Unmappable(PRMGymError):
@@ -106,7 +109,7 @@ class PlanningTeacher:
             self._counts = recorder.counts
             explorer.pass_barriers(self._counts)
         share = ROAMING if len(recorder.log.letters) > 1 else BLIND_ROAMING
-        while explorer.roamed + 20 < share * recorder.steps:
+        while explorer.roamed < share * (recorder.steps - FIRST_STEPS):
             explorer.roam()
 
     def _refresh(self) -> None:
