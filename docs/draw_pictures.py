@@ -5,7 +5,8 @@ from pathlib import Path
 import gymnasium as gym
 from PIL import Image
 
-from prm_gym import minigrid_machine
+from prm_gym import Planner, PRMWrapper, minigrid_machine
+from prm_gym.agents.episodes import save_gif
 
 IMAGES = Path(__file__).with_name("images")
 ENVS = {
@@ -37,6 +38,8 @@ def main() -> None:
             task.draw_matrix(path := IMAGES / f"{name}_matrix.png")
             save_small(Image.open(path), path)
     minigrid_machine("DoorKey").draw(IMAGES / "door_key_machine.svg")
+    product = PRMWrapper(gym.make("ProbOffice-v0", render_mode="rgb_array"))
+    save_gif(product, Planner(product), IMAGES / "office_product.gif", seed=0)
 
 
 if __name__ == "__main__":
