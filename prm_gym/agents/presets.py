@@ -29,10 +29,6 @@ class Preset:
     novelty: float = 0.1
     fade: int | None = None
 
-    def changed(self, novelty: float, fade: int | None = None, **settings: Any) -> "Preset":
-        """The preset with another bonus, and some other settings."""
-        return replace(self, settings=self.settings | settings, novelty=novelty, fade=fade)
-
 
 PRESETS = {
     "ppo": Preset(
@@ -50,16 +46,17 @@ PRESETS = {
     ),
     "dqn": Preset(
         "DQN",
-        envs=16,
+        envs=8,
         settings={
             "gamma": 0.9,
-            "learning_rate": 2e-3,
-            "batch_size": 128,
+            "learning_rate": 1e-3,
+            "batch_size": 256,
             "buffer_size": 100_000,
             "train_freq": 1,
-            "target_update_interval": 800,
-            "exploration_fraction": 0.1,
-            "exploration_final_eps": 0.1,
+            "target_update_interval": 24,
+            # The bonus only leads a greedy agent, and chance frees it where it is stuck.
+            "exploration_fraction": 0.0025,
+            "exploration_final_eps": 0.3,
             "policy_kwargs": {"optimizer_kwargs": {"fused": True}},
         },
     ),
@@ -89,20 +86,17 @@ PRESETS = {
     ),
 }
 
-COUNTERFACTUAL_DQN = PRESETS["dqn"]
 
-
-def preset_for(name: str, product: gym.Env, counterfactual: bool = False) -> Preset:
-    """An algorithm's preset, adapted to the product and to counterfactual replay."""
+def preset_for(name: str, product: gym.Env) -> Preset:
+    """An algorithm's preset, adapted to a product that has traps or changing layouts."""
     check_choice("algorithm", name, PRESETS)
     preset = PRESETS[name]
-    if name == "dqn" and counterfactual:
-        preset = COUNTERFACTUAL_DQN
     machine = product.get_wrapper_attr("machine")
     has_trap = any(edge.reward <= TRAP_REWARD for edge in machine.edges)
-    # Beside a trap, normalised advantages blow up the slight risk of any move.
-    bold = {"normalize_advantage": False} if name == "ppo" and has_trap else {}
-    if not getattr(product.unwrapped, "fixed_layout", True):
-        # Nearly every observation is new, so the bonus would never shrink by itself.
-        return preset.changed(0.3, fade=150_000, **bold, **({"ent_coef": 0.02} if bold else {}))
-    return preset.changed(3.0, **bold, ent_coef=0.05) if bold else preset
+    changes = not getattr(product.unwrapped, "fixed_layout", True)
+    if has_trap and name == "ppo":
+        # Normalised advantages blow up the slight risk of any move, until the agent stands still.
+        bolder = {"normalize_advantage": False, "ent_coef": 0.02 if changes else 0.05}
+        preset = replace(preset, settings=preset.settings | bolder, novelty=3.0)
+    # In new layouts nearly every observation is new, so the bonus would never shrink by itself.
+    return replace(preset, novelty=0.3, fade=150_000) if changes else preset

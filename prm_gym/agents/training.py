@@ -79,7 +79,7 @@ def train(
         shaping: Add `PotentialShaping`, with the agent's discount.
     """
     if isinstance(algorithm, str):
-        algorithm = preset_for(algorithm, make_product(), counterfactual)
+        algorithm = preset_for(algorithm, make_product())
     scorer = Scorer(make_product(), gamma, seed)
     settings = deepcopy(algorithm.settings) | {"gamma": min(gamma, algorithm.settings["gamma"])}
     if counterfactual:
