@@ -75,7 +75,7 @@ def solve(
 
     Sweeps stop when no value changes by more than `tolerance`, in units of cost.
     """
-    solved = _best_paths(layouts, layout, automaton, room)
+    solved = likely = _best_paths(layouts, layout, automaton, room)
     soft, slippery = automaton.target.shape[2] > 1, layouts.probability.shape[2] > 1
     if soft:  # Unlikely edges lead to places that the likeliest ones never do.
         for f in range(len(automaton.costs)):
@@ -84,7 +84,7 @@ def solve(
                     room.order[solved, 0], room.order[solved, 1] = f, s
                     solved += 1
     if (soft or slippery) and tolerance != ROUGH:
-        _sweep(layouts, layouts.first[layout], automaton, room, solved, tolerance)
+        _sweep(layouts, layouts.first[layout], automaton, room, solved, likely, tolerance)
     return solved
 
 
@@ -134,9 +134,19 @@ def _best_paths(layouts: Layouts, layout: int, automaton: Automaton, room: Works
 
 @njit(cache=True, fastmath=True)
 def _sweep(
-    layouts: Layouts, base: int, automaton: Automaton, room: Workspace, solved: int, limit: float
+    layouts: Layouts,
+    base: int,
+    automaton: Automaton,
+    room: Workspace,
+    solved: int,
+    likely: int,
+    limit: float,
 ) -> None:
-    """Gauss-Seidel iteration, outwards from the goal."""
+    """Gauss-Seidel iteration, outwards from the goal.
+
+    Values after the first `likely` come only from unlikely edges. They creep up for hundreds of
+    sweeps and hardly matter, so they need not settle to a share of their own size.
+    """
     probability, next_state, letters = layouts.probability, layouts.next_state, layouts.letter
     target, chance, _, penalty = automaton
     values, discounts, order = room.values, room.discounts, room.order
@@ -153,7 +163,8 @@ def _sweep(
                         p = probability[row, action, k] * chance[f, letter, i]
                         ahead += p * values[np.uint64(target[f, letter, i]), there]
                 best = max(best, discounts[f] * ahead)
-            settled &= penalty * abs(best - values[f, s]) <= limit * best
+            scale = best / penalty if node < likely else 1.0
+            settled &= abs(best - values[f, s]) <= limit * scale
             values[f, s] = best
         if settled:
             break
