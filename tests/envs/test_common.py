@@ -10,7 +10,14 @@ from gymnasium.utils.env_checker import check_env, data_equivalence
 from stable_baselines3.common import env_checker
 from stable_baselines3.common.vec_env import SubprocVecEnv
 
-from prm_gym import LabelWrapper, NoveltyBonus, PotentialShaping, PRMGymError, PRMWrapper
+from prm_gym import (
+    LabelWrapper,
+    MembershipQueryWrapper,
+    NoveltyBonus,
+    PotentialShaping,
+    PRMGymError,
+    PRMWrapper,
+)
 from prm_gym.envs import ENVS
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*is different from the unwrapped")
@@ -30,6 +37,7 @@ WRAPPINGS = {
     "labelled": lambda env: LabelWrapper(env, {"moved": moved}),
     "shaped": lambda env: PotentialShaping(PRMWrapper(env), gamma=0.9),
     "novelty": lambda env: NoveltyBonus(PRMWrapper(env)),
+    "query": lambda env: MembershipQueryWrapper(env, sorted(env.unwrapped.propositions)[:2]),
 }
 RANDOM = {"ProbOffice-v0": {"slip": 0.3, "random_start": True}, "LabelGrid-v0": {"slip": 0.3}}
 

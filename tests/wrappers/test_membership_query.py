@@ -1,14 +1,9 @@
-import copy
-import pickle
-
 import gymnasium as gym
-import numpy as np
 import pytest
-from gymnasium.utils.env_checker import check_env, data_equivalence
-from stable_baselines3.common import env_checker
 
 from benchmarks.learning_point_world import point_world
 from prm_gym import PRM, Edge, LabelWrapper, MembershipQueryWrapper, PRMGymError
+from tests.envs import test_common
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*is different from the unwrapped")
 
@@ -19,54 +14,20 @@ def leans(observation, action, next_observation):
     return {"left"} if next_observation[2] < 0 else {"right", "upright"}
 
 
-ENVS = {
-    "office": lambda: MembershipQueryWrapper(
-        gym.make("ProbOffice-v0", slip=0.3, random_start=True), ["a", "coffee"]
-    ),
-    "strict": lambda: MembershipQueryWrapper(
-        gym.make("ProbOffice-v0", slip=0.3), ["a", set(), "a"], True, slots=5, letters=["mail"]
-    ),
-    "unlisted": lambda: MembershipQueryWrapper(
-        LabelWrapper(gym.make("CartPole-v1"), leans), ["left", {"right", "upright"}] * 2
-    ),
-}
-
-
-@pytest.fixture(params=ENVS)
-def env(request):
-    return ENVS[request.param]()
-
-
-def rollout(env, seed=None, steps=150):
-    record = [] if seed is None else [env.reset(seed=seed)]
-    for action in np.random.default_rng(0).integers(env.action_space.n, size=steps):
-        record.append(env.step(action))
-        assert record[-1][0] in env.observation_space
-        if any(record[-1][2:4]):
-            record.append(env.reset())
-    return record
-
-
 @pytest.mark.filterwarnings("ignore:.*infinity")
-def test_both_checkers(env):
-    check_env(env, skip_render_check=True)
-    env_checker.check_env(env)
-
-
-def test_a_seed_fixes_the_whole_rollout(env):
-    assert data_equivalence(rollout(env, 1), rollout(env, 1), exact=True)
-    assert not data_equivalence(rollout(env, 1), rollout(env, 2), exact=True)
-
-
-def test_copies_go_on_alike_and_apart(env):
-    rollout(env, 0, steps=7)
-    copies = [copy.deepcopy(env), pickle.loads(pickle.dumps(env))]
-    expected = rollout(env)
-    assert all(data_equivalence(rollout(each), expected, exact=True) for each in copies)
-
-
-def test_the_spec_makes_it_again(env):
-    assert data_equivalence(rollout(gym.make(env.spec), 3), rollout(env, 3), exact=True)
+@pytest.mark.parametrize(
+    "check",
+    [
+        test_common.test_both_checkers,
+        test_common.test_a_seed_fixes_the_whole_rollout,
+        test_common.test_copies_go_on_alike_and_apart,
+        test_common.test_the_spec_makes_it_again,
+    ],
+)
+def test_the_common_checks_with_every_option_on_a_foreign_env(check):
+    word = ["left", {"right", "upright"}]
+    inner = LabelWrapper(gym.make("CartPole-v1"), leans)
+    check(MembershipQueryWrapper(inner, word, strict=True, slots=5, letters=[set()]))
 
 
 def corridor(word, task=None, **options):
