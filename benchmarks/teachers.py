@@ -7,11 +7,13 @@ from statistics import median
 from typing import NamedTuple
 
 import gymnasium as gym
+from sb3_contrib import QRDQN, TQC, TRPO, RecurrentPPO
+from stable_baselines3 import PPO, TD3
 
 from benchmarks import learning_point_world as point
 from benchmarks.learning_judge import fault, fault_on_letters
 from benchmarks.timing import duration, seconds, table
-from prm_gym import PRM, learn_machine
+from prm_gym import PRM, SB3Teacher, Teacher, learn_machine
 
 TASKS = ("coffee", "retry", "coffee_and_mail", "patrol", "step_cost", "hot_coffee")
 HEADER = ["Correct", "Wrong, yet converged", "Median steps", "Most steps", "Median time"]
@@ -41,7 +43,7 @@ def office(task: str) -> World:
 POINT = World(point.point_world, partial(fault_on_letters, point.TASK, letters=point.LETTERS))
 
 
-def run(world: World, method: str, teacher: str, seed: int, max_steps: int) -> Run:
+def run(world: World, method: str, teacher: str | Teacher, seed: int, max_steps: int) -> Run:
     began = time.process_time()
     result = learn_machine(world.make(), method, teacher, seed=seed, max_steps=max_steps)
     taken = time.process_time() - began
@@ -150,4 +152,21 @@ def sac() -> str:
     return sb3_table(POINT, "sac", ("merge", "lstar"), 500_000)
 
 
-SECTIONS = [lstar, dqn, ppo, a2c, sac]
+def other_algorithms() -> str:
+    """Other algorithms as the teacher.
+
+    One run each, with the default method, seed 0 and a budget of 500,000 steps.
+    """
+    rows = []
+    for name, world, algorithms in (
+        ("office, `coffee`", office("coffee"), (QRDQN, RecurrentPPO, TRPO)),
+        ("point", POINT, (PPO, TD3, TQC)),
+    ):
+        for algorithm in algorithms:
+            correct, _, steps, taken = run(world, "merge", SB3Teacher(algorithm), 0, 500_000)
+            verdict = "yes" if correct else "no"
+            rows.append([algorithm.__name__, name, verdict, f"{steps:,}", duration(taken)])
+    return table(["Algorithm", "Env", "Correct", "Steps", "Time"], rows)
+
+
+SECTIONS = [lstar, dqn, ppo, a2c, sac, other_algorithms]

@@ -88,27 +88,29 @@ class _Run:
         self.doublings = 0
 
     def rounds(self) -> Generator[Hypothesis, None, str | None]:
+        """Algorithm 1. Where no new row helps, the cells get twice the samples."""
         while True:
             table = yield from self._closed_and_consistent()
             test = Equivalence(table, self.membership, self.n_check)
-            found = test.counterexample(self.settings.n_stop)
-            if found is None:
+            if (found := test.counterexample(self.settings.n_stop)) is None:
                 self._sample_edges(test)
-                found = test.counterexample(0)
-            if found is None and self._outdated(test):
-                continue
-            counts = test.counts()
-            if found is None and (rival := _better_structure(counts)):
+                found = test.counterexample(n_stop=0)
+            if found is None:
+                if self._outdated(test):
+                    continue
+                counts = test.counts()
+                if not (rival := _better_structure(counts)):
+                    return self._doubt(counts)
                 found = test.counterexample_from(rival)
                 self._check_idle_steps(counts, rival)
-                if found is None and self.doublings == MAX_DOUBLINGS:
-                    return "another structure fits the traces better than the table's"
-            elif found is None:
-                return self._doubt(counts)
-            if found is None or not self._add(found):
-                if self.doublings == MAX_DOUBLINGS:
-                    return "the table cannot explain a counterexample that it already holds"
+            if found is not None and self._add(found):
+                continue
+            if self.doublings < MAX_DOUBLINGS:
                 self.doublings += 1
+            elif found is None:
+                return "another structure fits the traces better than the table's"
+            else:
+                return "the table cannot explain a counterexample that it already holds"
 
     def _doubt(self, counts: Counts) -> str | None:
         """Why a hypothesis that has no counterexample still rests on a guess, if it does."""
