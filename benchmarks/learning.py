@@ -114,12 +114,13 @@ def other_envs() -> str:
     The others are judged on every history.
     """
     _warm_up()
-    rows = [
-        _row("FrozenLake", lambda _: learning_gymnasium.frozen_lake(slippery=False)),
-        _row("FrozenLake, slippery", lambda _: learning_gymnasium.frozen_lake()),
-        _row("Taxi", lambda _: learning_gymnasium.taxi()),
-        _row("MiniGrid DoorKey-5x5", lambda _: learning_gymnasium.door_key(), seeds=range(5)),
-    ]
+    cases = {
+        "FrozenLake": (partial(learning_gymnasium.frozen_lake, slippery=False), 10),
+        "FrozenLake, slippery": (learning_gymnasium.frozen_lake, 10),
+        "Taxi": (learning_gymnasium.taxi, 10),
+        "MiniGrid DoorKey-5x5": (learning_gymnasium.door_key, 5),
+    }
+    rows = [_row(name, lambda _, m=make: m(), seeds=range(n)) for name, (make, n) in cases.items()]
     return table(HEADER, rows)
 
 
@@ -177,15 +178,24 @@ def aalpy_random() -> str:
     """Beside AALpy, on random machines.
 
     The same comparison on connected, minimal machines with five labels, three in ten of whose
-    edges are random. Runs are cut at 3 s, 12 s and 60 s.
+    edges are random. Runs are cut at 3 s and 10 s.
     """
     _warm_up()
-    cases = (10, SEEDS, 3, 2), (20, SEEDS, 12, 2), (50, range(3), 60, None)
     rows = [
-        _beside_aalpy(f"{n} states", partial(_random_letters, n), seeds, cut, 0.05, goal, goal)
-        for n, seeds, cut, goal in cases
+        _beside_aalpy(f"{n} states", partial(_random_letters, n), SEEDS, cut, 0.05, 2, 2)
+        for n, cut in ((10, 3), (20, 10))
     ]
     return table(PEER_HEADER, rows)
+
+
+def aalpy_large() -> str:
+    """Beside AALpy, on random machines of 50 states.
+
+    The same again, on three machines. Runs are cut at 45 s.
+    """
+    _warm_up()
+    row = _beside_aalpy("50 states", partial(_random_letters, 50), range(3), 45, 0.05)
+    return table(PEER_HEADER, [row])
 
 
 def audit() -> str:
@@ -243,4 +253,13 @@ def resources() -> str:
     return table(["What", "Measured", "Target"], rows)
 
 
-SECTIONS = [office, random_worlds, other_envs, aalpy_office, aalpy_random, audit, resources]
+SECTIONS = [
+    office,
+    random_worlds,
+    other_envs,
+    aalpy_office,
+    aalpy_random,
+    aalpy_large,
+    audit,
+    resources,
+]

@@ -38,9 +38,9 @@ def prefix_tree(traces: Traces, max_nodes: int = MAX_NODES) -> PrefixTree:
         order = np.argsort(order * (5**0.5 - 1) / 2 % 1)
     grown = np.zeros((5, min(len(traces.steps) + 1, max_nodes)), dtype=np.int32)
     size = _grow(traces.steps, traces.starts, order, *grown)
-    tree = PrefixTree(*np.zeros((4, size), dtype=np.int32))
+    tree = np.zeros((4, size), dtype=np.int32)
     _renumber(*grown, *tree)
-    return tree
+    return PrefixTree(*tree)
 
 
 @njit(cache=True)

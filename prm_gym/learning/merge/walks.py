@@ -23,8 +23,11 @@ MEAN_IDLES = (0, 0, 0, 0, 1, 4)
 REPLAY_SHARE = 0.4
 
 MOVES_PER_EDGE = 3
-STEPS_PER_MOVE = 25
-"""Moves are cheap until walks have had this many steps for each move of the least patience."""
+
+# Moves are cheap until, for each move of the least patience, this many steps have been taken
+# since the structure last grew, and this many in all.
+STEPS_PER_MOVE = 20
+STEPS_PER_MOVE_IN_ALL = 40
 
 STRETCH = 5
 BARREN_STRETCH = 15
@@ -47,7 +50,8 @@ class Patience:
 
     def lasts(self, counts: Counts) -> bool:
         """Whether to walk on. It takes longer if moves are cheap, or nothing has been found."""
-        cheap = len(counts.traces.steps) - self.since < STEPS_PER_MOVE * self.least
+        until = max(self.since + STEPS_PER_MOVE * self.least, STEPS_PER_MOVE_IN_ALL * self.least)
+        cheap = len(counts.traces.steps) < until
         stretch = STRETCH if cheap or len(counts.successors) == 1 else 1
         if len(counts.successors) == 1 and all(s.reward <= 0 for s in counts.traces.symbols):
             stretch = BARREN_STRETCH
@@ -83,6 +87,8 @@ class Walks(Inquiry):
         goes_on = counts.by_edge(counts.outcomes * ~traces.terminates)
         self._starts = np.argwhere(goes_on).tolist()
         self._letters = (np.flatnonzero(counts.edges[:, 1:].any(axis=0)) + 1).tolist() or [0]
+        acts = (counts.edges > 0) & ~counts.idle
+        self._active = [letter for letter in self._letters if acts[:, letter].any()]
         self._can_idle = bool(counts.edges[:, 0].any())
         # Walks mostly avoid what has always ended the episode, or they would never be long.
         self._fatal = ((goes_on == 0) & ((counts.edges > 0) | ~goes_on.any(axis=0))).tolist()
@@ -99,12 +105,10 @@ class Walks(Inquiry):
 
     def _walk(self, query: ScriptedQuery) -> Script:
         """Take some edge, wander, and then take an edge that would show a wrong state."""
-        board, random, letters = self.board, self.random, self._letters
-        if self._starts and random.random() < 0.7:
+        board, random, letters = self.board, self.random, self._some_letters()
+        if self._starts and random.random() < 0.6:
             start = board.edge_aim(*random.choice(self._starts))
             yield from self._move(Pursuit(start, query.at), query)
-        if random.random() < 0.3:  # A few letters alone make repeats and exact orders likely.
-            letters = random.sample(letters, random.randint(1, len(letters)))
         mean_idle = random.choice(MEAN_IDLES) * self._can_idle
         for _ in range(random.choice(self._lengths)):
             if mean_idle:
@@ -113,10 +117,22 @@ class Walks(Inquiry):
             while self._fatal[query.at][letter] and random.random() < 0.9:
                 letter = random.choice(letters)
             yield from self._move(board.letters[letter], query)
-        if board.probes:
-            aim = board.edge_aim(*random.choice(board.probes))
-            if not (mean_idle and (yield from pausing(aim, query, random))):
-                yield from self._move(Pursuit(aim, query.at), query)
+        if not board.probes:
+            return
+        state, letter = random.choice(board.probes)
+        if random.random() < 0.5:  # The words so far may have been another way to the same end.
+            yield from self._move(board.letters[letter], query)
+        aim = board.edge_aim(state, letter)
+        if not (mean_idle and (yield from pausing(aim, query, random))):
+            yield from self._move(Pursuit(aim, query.at), query)
+
+    def _some_letters(self) -> list[int]:
+        """The letters for one walk. A few alone make repeats and exact orders likely."""
+        draw = self.random.random()
+        if draw < 0.25:
+            return self.random.sample(self._letters, self.random.randint(1, len(self._letters)))
+        # Letters that matter in one order often matter in another.
+        return self._active if draw < 0.45 and len(self._active) > 1 else self._letters
 
     def _move(self, request: Labels | Pursuit, query: ScriptedQuery) -> Script:
         """Make a request, and count it unless it is turned down without a step."""
