@@ -48,8 +48,8 @@ class Encoding(ABC):
         """The observation with a known machine state."""
 
     def join_belief(self, observation: Any, belief: Belief) -> Any:
-        """The observation with a belief; a space without room for one shows its mode."""
-        return self.join(observation, most_probable(belief))
+        """The observation with a belief."""
+        raise NotImplementedError('only observe="belief" shows a belief')
 
     def split(self, joined: Any) -> tuple[Any, int]:
         """The env's observation and the machine's state."""
@@ -246,14 +246,16 @@ class Keyed(Encoding):
         self.space = spaces.Dict(own | {"machine": machine})
 
     def join(self, observation: Any, state: int) -> Any:
-        return self.join_belief(observation, {state: 1.0})
+        if self.belief:
+            return self.join_belief(observation, {state: 1.0})
+        return self._beside(observation, np.int64(state))
 
     def join_belief(self, observation: Any, belief: Belief) -> Any:
+        return self._beside(observation, _write(belief, np.zeros(self.states, np.float32), 0))
+
+    def _beside(self, observation: Any, machine: Any) -> Any:
         joined = {key: part.read(observation) for key, part in self.parts.items()}
-        if self.belief:
-            joined["machine"] = _write(belief, np.zeros(self.states, np.float32), 0)
-        else:
-            joined["machine"] = np.int64(most_probable(belief))
+        joined["machine"] = machine
         return joined
 
     def split(self, joined: Any) -> tuple[Any, int]:

@@ -61,7 +61,7 @@ class PRMWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
 
         self._tables = self.machine.tables
         self._follows, self._adds = reward == "env", reward == "sum"
-        self._filters = self.product.filters
+        self._filters, self._shows_belief = self.product.filters, observe == "belief"
         self._introduced = False
         self._state = self._tables.initial
         self._belief: Belief = {self._state: 1.0}
@@ -152,7 +152,7 @@ class PRMWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         info["machine_state"] = tables.names[state]
         if self._screen is not None:
             self.render()
-        if self._filters:
+        if self._shows_belief:
             observation = self.encoding.join_belief(observation, self._belief)
         else:
             observation = self.encoding.join(observation, state)

@@ -54,6 +54,14 @@ def test_the_state_is_joined_without_loss(name):
 
 
 @pytest.mark.parametrize("name", SPACES)
+def test_a_following_machine_shows_its_most_probable_state(name):
+    env = PRMWrapper(Noise(SPACES[name][0], Discrete(2)), COFFEE, reward="env")
+    env.reset(seed=0)
+    observation = env.step(0)[0]
+    assert data_equivalence(observation, env.join(env.unwrapped.last, COFFEE.states.index("good")))
+
+
+@pytest.mark.parametrize("name", SPACES)
 def test_the_belief_comes_last(name):
     env = PRMWrapper(Noise(SPACES[name][0], Discrete(2)), COFFEE, observe="belief")
     env.reset(seed=0)
