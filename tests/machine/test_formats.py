@@ -252,3 +252,11 @@ def test_icarte_drops_edges_that_cannot_fire(load):
 def test_icarte_faults_name_their_line(load, old, new, message):
     with pytest.raises(MachineError, match=message):
         load(TXT.replace(old, new), ".txt")
+
+
+@pytest.mark.parametrize("name", ["m.yaml", "m.json"])
+@pytest.mark.parametrize("edge", [Edge("s", "a", "t\ud800"), Edge("s", "'a\udcff'", "t")])
+def test_a_name_that_is_not_unicode_is_not_saved(tmp_path, name, edge):
+    with pytest.raises(MachineError, match="lone surrogate"):
+        PRM([edge], "s").save(tmp_path / name)
+    assert not list(tmp_path.iterdir())

@@ -1,5 +1,6 @@
 """Machine files. The suffix chooses the format."""
 
+import re
 from pathlib import Path
 
 from prm_gym.errors import MachineError
@@ -15,6 +16,8 @@ READERS = {
     ".txt": icarte.from_text,
 }
 WRITERS = {".yaml": native.to_yaml, ".yml": native.to_yaml, ".json": native.to_json}
+
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 def load(path: PathLike) -> PRM:
@@ -34,6 +37,9 @@ def save(machine: PRM, path: PathLike) -> None:
     writer = WRITERS.get(Path(path).suffix.lower())
     if writer is None:
         raise MachineError(f"{path}: a machine is saved as {', '.join(WRITERS)}")
+    for name in (*machine.states, *(edge.when for edge in machine.edges)):
+        if _SURROGATE.search(name):
+            raise MachineError(f"{path}: {name!r} has a lone surrogate, which UTF-8 cannot hold")
     content = writer(machine).encode()
     if len(content) > MAX_FILE_BYTES:
         raise MachineError(f"{path}: the file would pass the limit of {MAX_FILE_BYTES:,} bytes")
