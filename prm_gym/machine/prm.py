@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -181,10 +182,16 @@ class PRM:
         return shortest_difference(self.tables, other.tables, tolerance, alphabet)
 
     def renamed(self, names: Mapping[str, str]) -> PRM:
-        """The machine with propositions renamed, such as `{"f": "coffee"}`."""
+        """The machine with propositions renamed, such as `{"f": "coffee"}`.
+
+        One table serves all the machines of an env: a name that this one lacks is passed over,
+        unless it nearly spells a proposition that the table leaves out.
+        """
+        as_labels([*names, *names.values()])
         for name in sorted(set(names) - self.propositions):
-            hint = suggestion(name, self.propositions)
-            raise LabelError(f"the machine has no proposition {name!r}: {hint}")
+            if near := difflib.get_close_matches(name, self.propositions - set(names), 1, 0.75):
+                hint = suggestion(name, near)
+                raise LabelError(f"the machine has no proposition {name!r}: {hint}")
         return self.replaced(
             edges=[
                 edge._replace(

@@ -79,6 +79,15 @@ def test_bad_questions_are_named():
         COFFEE.renamed({"cofee": "tea"})
 
 
+def test_one_table_of_names_serves_machines_that_use_only_some():
+    names = {"f": "coffee", "g": "office", "key_a": "mail", "key_b": "a"}
+    machine = PRM([Edge("s", "f and key_a", "t")], "s")
+    assert machine.renamed(names).propositions == {"coffee", "mail"}
+    assert COFFEE.renamed(names) == COFFEE
+    with pytest.raises(LabelError, match="strings"):
+        machine.renamed({"f": 3})
+
+
 def test_renaming_swaps_at_once():
     swapped = COFFEE.renamed({"coffee": "office", "office": "front desk"})
     assert swapped.probability([{"office"}, {"front desk"}], [0, 1]) == 0.9
