@@ -77,8 +77,10 @@ def make_env(env_id: str, arguments: dict[str, Any], render_mode: str | None = N
         if env_id.removeprefix("minigrid:").startswith(("MiniGrid-", "BabyAI-")):
             return _make_minigrid(env_id.removeprefix("minigrid:"), **arguments)
         return gym.make(env_id, **arguments)
-    except (TypeError, ModuleNotFoundError) as error:
-        raise PRMGymError(f"cannot make {env_id}: {error}") from None
+    except PRMGymError:
+        raise
+    except (TypeError, ValueError, KeyError, AssertionError, ModuleNotFoundError) as error:
+        raise PRMGymError(f"cannot make {env_id}: {type(error).__name__}: {error}") from None
 
 
 def _make_minigrid(env_id: str, **arguments: Any) -> gym.Env:
