@@ -12,10 +12,9 @@ from prm_gym.cli.options import (
     MachineFile,
     Seed,
     Task,
-    check_free,
     env_arguments,
-    first_free,
     make_env,
+    output_file,
 )
 from prm_gym.cli.terminal import say
 from prm_gym.files import write_file
@@ -38,9 +37,7 @@ def export(
     from prm_gym.planning.prism import to_prism
     from prm_gym.wrappers import PRMWrapper
 
-    if out is None:
-        out = Path("product.prism") if force else first_free(Path("product.prism"))
-    check_free([out], force)
+    out = output_file(out, "product.prism", force)
     product = PRMWrapper(make_env(env, env_arguments(task, options)), machine_file)
     product.reset(seed=seed)
     write_file(out, to_prism(product, gamma))

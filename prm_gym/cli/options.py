@@ -34,7 +34,9 @@ MachineFile = Annotated[
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Fixes all randomness.")]
 OutFolder = Annotated[
     Path | None,
-    typer.Option("--out", metavar="FOLDER", help="Where to save. By default, a new one in runs/."),
+    typer.Option(
+        "--out", "-o", metavar="FOLDER", help="Where to save. By default, a new one in runs/."
+    ),
 ]
 Force = Annotated[bool, typer.Option("--force", help="Replace files that exist.")]
 
@@ -105,6 +107,16 @@ def first_free(path: Path) -> Path:
     """The path itself if nothing is there, else the first free one of NAME-2, NAME-3, ..."""
     numbered = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
     return next(each for each in chain([path], numbered) if not each.exists())
+
+
+def output_file(out: Path | None, name: str, force: bool) -> Path:
+    """The path of a command's one file: `--out`, or a new one here."""
+    if out is None:
+        out = Path(name) if force else first_free(Path(name))
+    if out.is_dir():
+        raise PRMGymError(f"{out} is a folder: give --out a file, such as {out / name}")
+    check_free([out], force)
+    return out
 
 
 def in_runs(name: str) -> Path:

@@ -9,19 +9,19 @@ from prm_gym.cli.options import (
     EnvOptions,
     Force,
     Task,
-    check_free,
     env_arguments,
-    first_free,
     make_env,
+    output_file,
 )
 from prm_gym.cli.terminal import say
+from prm_gym.machine import drawing
 from prm_gym.machine.formats import READERS
 from prm_gym.machine.prm import PRM
 
 
 def show(
     source: Annotated[
-        str, typer.Argument(metavar="FILE_OR_ENV", help="A machine file, or an env with a task.")
+        str, typer.Argument(metavar="ENV|FILE", help="A machine file, or an env with a task.")
     ],
     out: Annotated[
         Path | None,
@@ -41,9 +41,8 @@ def show(
     else:
         machine = machine_for(make_env(source, env_arguments(task, options)), None)
         name = Path(task).stem if task else source.replace(":", "/").rpartition("/")[2]
-    if out is None:
-        out = Path(f"{name}.svg") if force else first_free(Path(f"{name}.svg"))
-    check_free([out], force)
-    say(machine)
+    fits = drawing.fits(drawing.to_dot(machine))
+    out = output_file(out, f"{name}.svg" if fits else f"{name}.dot", force)
     machine.draw(out)
-    say(f"\nDrawn to {out}")
+    say(machine)
+    say(f"\nDrawn to {out}" if fits else f"\nToo large to lay out; its graph is in {out}")

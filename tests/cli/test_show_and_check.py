@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+from prm_gym import in_order
 from tests.reference import COFFEE
 
 
@@ -19,6 +20,18 @@ def test_show_and_check_a_file(prm_gym_command, tmp_path):
     assert "5 states, 4 edges" in prm_gym_command("check", "m.json")
     complaint = prm_gym_command("check", "m.json", "--env", "ProbOffice-v0", fails=True)
     assert "did you mean 'office'" in complaint
+
+
+def test_a_machine_too_large_to_lay_out_is_shown_as_dot(prm_gym_command, tmp_path):
+    in_order(*"ab" * 250).save(tmp_path / "long.yaml")
+    assert "in long.dot" in prm_gym_command("show", "long.yaml")
+    assert "step_500" in (tmp_path / "long.dot").read_text()
+    assert "400 arrows" in prm_gym_command("show", "long.yaml", "-o", "long.svg", fails=True)
+
+
+def test_a_folder_is_no_place_for_one_file(prm_gym_command):
+    for command in "show", "export":
+        assert "is a folder" in prm_gym_command(command, "ProbOffice-v0", "-o", ".", fails=True)
 
 
 def test_a_fault_is_one_line_without_a_traceback(tmp_path):
