@@ -20,9 +20,8 @@ def play(
     """Play by keyboard, with the machine's state shown."""
     from prm_gym.wrappers import PRMWrapper
 
-    arguments = env_arguments(task, options)
-    played = make_env(env, arguments, keyboard_render_mode(terminal))
-    if machine_file is not None or arguments.get("task", "its own") is not None:
+    played = make_env(env, env_arguments(task, options), keyboard_render_mode(terminal))
+    if machine_file is not None or getattr(played.unwrapped, "task", None) is not None:
         played = PRMWrapper(played, machine_file)
     results: list[str] = []
     with closing(played), closing(Keyboard(played)) as keyboard, suppress(Quit):

@@ -56,6 +56,11 @@ def test_play_ends_with_its_input(prm_gym_command, monkeypatch):
     assert "step 2, " in prm_gym_command("play", "Driving-v0", "--task", "none")
 
 
+def test_a_map_without_a_task_can_be_played(prm_gym_command, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO("d"))
+    assert "labels: k" in prm_gym_command("play", "LabelGrid-v0", "--option", "layout=Ak")
+
+
 @pytest.mark.parametrize(
     ("env_id", "actions"), [("Driving-v0", [0, 4]), ("MiniGrid-Empty-5x5-v0", [2, 5])]
 )
