@@ -10,6 +10,7 @@ import numpy as np
 
 from prm_gym.errors import PRMGymError, suggestion
 from prm_gym.machine.cases import cases
+from prm_gym.machine.labels import NO_LABELS
 from prm_gym.machine.prm import PRM
 from prm_gym.planning.model import TabularModel
 from prm_gym.wrappers.product_spec import ProductSpec
@@ -22,19 +23,24 @@ def machine_values(machine: PRM, gamma: float) -> np.ndarray:
     """Each state's optimal return, if any labels could be had at each step."""
     from prm_gym.planning.solution import Solution
 
-    lists = dict.fromkeys(machine.tables.guards)
-    letters = tuple(dict.fromkeys(case.example for guards in lists for case in cases((guards,))))
-    shape = 1, len(letters), 1
+    tables = machine.tables
+    possible = {own: [case.fired[0] for case in cases((own,))] for own in set(tables.guards)}
+    wishes = max(map(len, possible.values()))
+    shape = 1, wishes, 1
     wishing = TabularModel(
         probability=np.ones(shape),
         next_state=np.zeros(shape, np.int32),
-        letter=np.arange(len(letters)).reshape(shape),
+        letter=np.arange(wishes).reshape(shape),
         reward=np.zeros(shape),
         ends=np.zeros(shape, bool),
-        letters=letters,
+        letters=(NO_LABELS,) * wishes,
         start=np.ones(1),
     )
-    return Solution(wishing, machine, gamma).values[:, 0]
+    # Wish k is each state's own k-th branch. Real label sets may be as many as the states.
+    fired = {own: (branches * wishes)[:wishes] for own, branches in possible.items()}
+    solution = Solution(wishing, machine, gamma)
+    solution.product = solution.product._replace(branch=tables.numbered(fired))
+    return solution.values[:, 0]
 
 
 def shaping(gamma: float, now: Any, following: Any, terminated: Any) -> Any:
@@ -57,7 +63,7 @@ def shaped_product(
         values = machine_values(machine, min(gamma, LARGEST_VALUE_GAMMA)).tolist()
     else:
         for state, value in potentials.items():
-            if state not in machine.states:
+            if state not in machine.tables.index:
                 raise PRMGymError(f"unknown state {state!r}: {suggestion(state, machine.states)}")
             if not math.isfinite(value):
                 raise PRMGymError(f"the potential of {state!r} must be finite, not {value}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from bisect import bisect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -128,16 +128,20 @@ class Tables:
             self._dense = letters, self._compile(letters)
         return self._dense[1]
 
+    def numbered(self, fired: Mapping[Guards, Sequence[int]]) -> np.ndarray:
+        """`DenseTables.branch`, from the guard that fires in each list of guards on each letter."""
+        offsets = np.cumsum([0, *map(len, self.branches[:-1])])
+        return (offsets[:, None] + [fired[guards] for guards in self.guards]).astype(np.int32)
+
     def _compile(self, letters: Sequence[Labels]) -> DenseTables:
         fired = {
             guards: [first_that_holds(guards, letter) for letter in letters]
             for guards in set(self.guards)
         }
-        offsets = np.cumsum([0, *map(len, self.branches[:-1])])
         flat = [branch for branches in self.branches for branch in branches]
         moves = [move for branch in flat for move in branch.moves]
         return DenseTables(
-            branch=(offsets[:, None] + [fired[guards] for guards in self.guards]).astype(np.int32),
+            branch=self.numbered(fired),
             first=np.cumsum([0, *(len(branch.moves) for branch in flat)], dtype=np.int32),
             probability=np.array([p for branch in flat for p in branch.probabilities]),
             target=np.array([move[0] for move in moves], dtype=np.int32),

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from prm_gym import PRM, Edge, PotentialShaping, PRMGymError, PRMWrapper
-from tests.reference import COFFEE, optimal_values
+from tests.reference import COFFEE, optimal_values, random_machine, subsets
 from tests.wrappers.test_product import Scripted
 
 ERRAND = PRM(
@@ -56,6 +56,20 @@ def test_the_optimal_policy_is_unchanged(potentials):
 def test_potentials_are_the_machines_values():
     env = PotentialShaping(PRMWrapper(Scripted(), COFFEE), gamma=0.5)
     assert env.potentials.tolist() == [0.9 * 0.5, 1, 0, 0, 0]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_potentials_are_those_of_the_best_label_sets(seed):
+    machine = random_machine(np.random.default_rng(seed), states=4, rewards=(-1, 0, 1))
+    index = machine.states.index
+    moves, rewards = np.zeros((4, 6, 6)), np.zeros((4, 6))
+    for letter, labels in enumerate(subsets("ab")):
+        for state in machine.states:
+            for p, target, reward in machine.outcomes(state, labels):
+                moves[letter, index(state), index(target)] += p
+                rewards[letter, index(state)] += p * reward
+    potentials = PotentialShaping(PRMWrapper(Scripted(), machine), 0.8).potentials
+    assert potentials == pytest.approx(optimal_values(moves, rewards, 0.8), abs=1e-6)
 
 
 def test_the_potential_goes_at_a_termination_and_stays_at_a_truncation():
