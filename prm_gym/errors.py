@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from numbers import Real
 
 
 class PRMGymError(ValueError):
@@ -57,6 +58,12 @@ def check_choice(what: str, value: object, choices: Iterable[str]) -> None:
     choices = list(choices)
     if value not in choices:
         raise PRMGymError(f"unknown {what} {value!r}: {suggestion(value, choices)}")
+
+
+def check_gamma(gamma: float) -> None:
+    """Refuse what is no discount factor."""
+    if not isinstance(gamma, Real) or not 0 <= gamma <= 1:
+        raise PRMGymError(f"gamma must be between 0 and 1, not {gamma!r}")
 
 
 def printable(text: str) -> str:

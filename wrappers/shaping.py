@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from prm_gym.errors import PRMGymError, suggestion
+from prm_gym.errors import PRMGymError, check_gamma, suggestion
 from prm_gym.machine.cases import cases
 from prm_gym.machine.labels import NO_LABELS
 from prm_gym.machine.prm import PRM
@@ -52,8 +52,7 @@ def shaped_product(
     env: Any, gamma: float, potentials: Mapping[str, float] | None
 ) -> tuple[Any, ProductSpec]:
     """The `PRMWrapper` in a stack of wrappers, and its spec with this shaping."""
-    if not 0 <= gamma <= 1:
-        raise PRMGymError(f"gamma must be between 0 and 1, not {gamma!r}")
+    check_gamma(gamma)
     while not hasattr(env, "product"):
         if hasattr(env, "potentials") or not hasattr(env, "env"):
             raise PRMGymError("PotentialShaping goes around a PRMWrapper, and only once")

@@ -11,10 +11,9 @@ from prm_gym.agents.q_learning_kernels import Settings
 from prm_gym.agents.q_learning_players import EnvPlayer, Learner, ModelPlayer
 from prm_gym.agents.q_learning_table import UNSEEN, QTable
 from prm_gym.envs.vector.kernels import dice_from
-from prm_gym.errors import PRMGymError
+from prm_gym.errors import PRMGymError, check_gamma
 from prm_gym.planning.policies import unstacked
 from prm_gym.planning.protocols import layers, only_watches
-from prm_gym.planning.solution import check_gamma
 from prm_gym.planning.worlds import NoModelError
 from prm_gym.wrappers import NoveltyBonus, PotentialShaping, PRMWrapper
 from prm_gym.wrappers.product_spec import ProductSpec

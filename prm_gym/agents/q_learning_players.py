@@ -14,7 +14,7 @@ from prm_gym.machine.labels import NO_LABELS, Labels, labels_in
 from prm_gym.machine.prm import PRM
 from prm_gym.planning.product import product_tables
 from prm_gym.planning.protocols import layers
-from prm_gym.planning.worlds import NoModelError, world_of
+from prm_gym.planning.worlds import NoModelError, check_starts, world_of
 from prm_gym.wrappers import LabelWrapper, PRMWrapper
 from prm_gym.wrappers.product_spec import ProductSpec
 
@@ -119,8 +119,7 @@ class ModelPlayer:
             raise NoModelError("the env's own task pays, and its state is not shown")
         world = world_of(inner)
         model = world.model
-        if not model.start.any():
-            raise NoModelError("the env does not say where it starts (initial_state_distrib)")
+        check_starts(model)
         if learner.machine.propositions and not any(model.letters):
             raise NoModelError("the env's model has no labels")
         learner.table.reserve(len(model.start))

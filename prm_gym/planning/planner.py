@@ -5,12 +5,12 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from prm_gym.errors import LabelError, PRMGymError, UnsolvableError
+from prm_gym.errors import LabelError, PRMGymError, UnsolvableError, check_gamma
 from prm_gym.planning.model import TabularModel
 from prm_gym.planning.policies import act, unstacked
 from prm_gym.planning.protocols import Policy, Product, layers
-from prm_gym.planning.solution import Solution, check_gamma
-from prm_gym.planning.worlds import NoModelError, world_of
+from prm_gym.planning.solution import Solution
+from prm_gym.planning.worlds import NoModelError, check_starts, world_of
 
 # Enough for a vector env with a layout in each copy.
 MAX_SOLUTIONS = 256
@@ -158,8 +158,7 @@ class Planner:
 
     def _with_starts(self) -> Solution:
         solution = self.solution()
-        if not solution.model.start.any():
-            raise NoModelError("the env does not say where it starts (initial_state_distrib)")
+        check_starts(solution.model)
         return solution
 
 

@@ -17,7 +17,7 @@ from prm_gym.machine.guards import Formula
 from prm_gym.machine.prm import PRM
 from prm_gym.planning.model import TabularModel
 from prm_gym.planning.planner import Planner
-from prm_gym.planning.worlds import NoModelError
+from prm_gym.planning.worlds import check_starts
 
 NEGLIGIBLE = 1e-12
 UNDISCOUNTED_STEPS = 10_000
@@ -64,8 +64,7 @@ def to_prism(env: gym.Env, gamma: float = 1.0) -> str:
     """
     solution = Planner(env, gamma).solution()
     model, machine = solution.model, solution.machine
-    if not model.start.any():
-        raise NoModelError("the env does not say where it starts (initial_state_distrib)")
+    check_starts(model)
     propositions = _identifiers("on_", sorted(machine.propositions.union(*model.letters)))
     of_world = (model.probability * solution.product.world_reward).sum(axis=2)
     sections = (

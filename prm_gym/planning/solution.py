@@ -1,11 +1,10 @@
 """The exact values and an optimal policy of one model x machine."""
 
 from functools import cached_property, reduce
-from numbers import Real
 
 import numpy as np
 
-from prm_gym.errors import PRMGymError
+from prm_gym.errors import PRMGymError, check_gamma
 from prm_gym.machine.prm import PRM
 from prm_gym.planning.model import TabularModel
 from prm_gym.planning.product import ProductTables, product_tables, solving_order
@@ -17,12 +16,6 @@ TIE = 1e-10
 # At gamma 1, iteration starts this many times the worst step below zero.
 UNDISCOUNTED_FLOOR = 1e9
 EVERY_ACTION = np.zeros((0, 0, 0))
-
-
-def check_gamma(gamma: float) -> None:
-    """Refuse what is no discount factor."""
-    if not isinstance(gamma, Real) or not 0 <= gamma <= 1:
-        raise PRMGymError(f"gamma must be between 0 and 1, not {gamma!r}")
 
 
 class Solution:

@@ -45,6 +45,12 @@ def world_of(env: gym.Env) -> World:
     return world
 
 
+def check_starts(model: TabularModel) -> None:
+    """Refuse a model without starts, where whole episodes are asked about."""
+    if not model.start.any():
+        raise NoModelError("the env does not say where it starts (initial_state_distrib)")
+
+
 class ToyText:
     """An env with `P[state][action] = [(probability, next_state, reward, terminated), ...]`."""
 

@@ -96,6 +96,7 @@ def test_refusals():
         (product.env, [0.9], "around a PRMWrapper"),
         (PotentialShaping(product, 0.9), [0.9], "only once"),
         (product, [1.1], "between 0 and 1"),
+        (product, [None], "between 0 and 1"),
         (product, [0.9, {"god": 1}], "did you mean 'good'"),
     ]:
         with pytest.raises(PRMGymError, match=message):
