@@ -182,6 +182,8 @@ def _product_of(env: gym.Env) -> tuple[ProductSpec | None, str]:
                 return None, f'observe="state", not observe="{layer.observe}"'
             if layer.reward_source == "env":
                 return layer.product, 'a machine that pays, and with reward="env" it only follows'
+            if any(isinstance(inner, NoveltyBonus) for inner in layers(layer)):
+                return layer.product, "NoveltyBonus outside the PRMWrapper, not inside"
             return shaped or layer.product, ""
         if isinstance(layer, PotentialShaping):
             shaped = layer._spec

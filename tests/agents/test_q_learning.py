@@ -245,6 +245,7 @@ def test_an_env_whose_tables_do_not_tell_all_is_stepped(make, reason):
         (lambda: PRMWrapper(gym.make("ProbOffice-v0"), observe="none"), 'observe="state"'),
         (lambda: PRMWrapper(gym.make("ProbOffice-v0"), reward="env"), "a machine that pays"),
         (lambda: gym.make("FrozenLake-v1"), "wrapped in PRMWrapper"),
+        (lambda: PRMWrapper(NoveltyBonus(gym.make("ProbOffice-v0"))), "NoveltyBonus outside"),
     ],
 )
 def test_counterfactual_updates_are_off_where_they_would_be_wrong(make, reason):
