@@ -6,6 +6,7 @@ import numpy as np
 from prm_gym.envs.grid_text import grid_text
 from prm_gym.envs.layout import MOVES, Layout, grid_model
 from prm_gym.envs.tabular import TabularEnv
+from prm_gym.errors import PRMGymError
 from prm_gym.machine.prm import PRM
 
 
@@ -21,6 +22,8 @@ class GridEnv(TabularEnv):
         render_mode: str | None,
     ) -> None:
         super().__init__(set(layout.labels.values()), task, render_mode)
+        if random_start not in (True, False):
+            raise PRMGymError(f"random_start is True or False, not {random_start!r}")
         self.layout = layout.starting_anywhere() if random_start else layout
         self.model = grid_model(self.layout, slip)
         self.observation_space = gym.spaces.Discrete(layout.width * layout.height)

@@ -87,6 +87,7 @@ def test_a_task_may_be_a_machine_or_a_file(tmp_path):
     [
         ({"task": "cofee"}, "did you mean 'coffee'"),
         ({"task": COFFEE.renamed({"office": "ofice"})}, "'ofice': did you mean 'office'"),
+        ({"random_start": "no"}, "True or False"),
         ({"slip": 1.5}, "slip is a probability"),
         ({"slip": float("nan")}, "slip is a probability"),
     ],
