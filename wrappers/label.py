@@ -64,7 +64,9 @@ class LabelWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
             if not callable(test):
                 raise LabelError(f"the test for {name!r} must be a function, not {test!r}")
         self.propositions: tuple[str, ...] | None = None
-        if self._function is None or propositions is not None:
+        lists = (layer.propositions for layer in layers(env) if hasattr(layer, "propositions"))
+        unlisted = next(lists, ()) is None  # As under a function whose names were not given.
+        if propositions is not None or (self._function is None and not unlisted):
             own = as_labels(list(self._tests)) | as_labels(propositions or ())
             self.propositions = tuple(sorted(own.union(declared_propositions(env) or ())))
         self._observation: Any = None

@@ -160,3 +160,8 @@ def test_added_labels_join_the_envs_own():
         PRMWrapper(env, machine.renamed({"west": "wets"}))
     with pytest.raises(LabelError, match="bare string"):
         started(LabelWrapper(gym.make("CartPole-v1"), lambda *_: "up"), machine).step(0)
+
+
+def test_tests_over_a_labelling_function_do_not_rule_out_its_names():
+    env = LabelWrapper(LabelWrapper(Scripted(), lambda *_: {"a"}), {"b": lambda *_: True})
+    assert started(env, VISIT_A).step((set(), 0, False))[1] == 2
