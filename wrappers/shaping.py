@@ -105,6 +105,8 @@ class PotentialShaping(gym.Wrapper, gym.utils.RecordConstructorArgs):
     ) -> tuple[Any, dict[str, Any]]:
         """Reset the env."""
         started = self.env.reset(seed=seed, options=options)
+        if len(self._wrapper.machine.states) != len(self.potentials):
+            raise PRMGymError("the machine has changed, as a query's does with its word: wrap anew")
         self._now = self._wrapper.expected(self._spec.potentials)
         return started
 

@@ -4,7 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from prm_gym import PRM, Edge, PotentialShaping, PRMGymError, PRMWrapper
+from prm_gym import PRM, Edge, MembershipQueryWrapper, PotentialShaping, PRMGymError, PRMWrapper
 from tests.reference import COFFEE, optimal_values, random_machine, subsets
 from tests.wrappers.test_product import Scripted
 
@@ -101,3 +101,10 @@ def test_refusals():
     ]:
         with pytest.raises(PRMGymError, match=message):
             PotentialShaping(env, *options)
+
+
+def test_a_query_word_of_another_length_is_refused():
+    env = PotentialShaping(MembershipQueryWrapper(gym.make("ProbOffice-v0"), ["a"]), 0.9)
+    env.reset(seed=0)
+    with pytest.raises(PRMGymError, match="the machine has changed"):
+        env.reset(options={"word": ["a", "b"]})
