@@ -222,7 +222,7 @@ def _with_trouble(env_ids: Iterable[str], **trouble: Any) -> dict[str, list[Fit]
         return fit(Trial(env_id, EXPERTS[seed % 2], demos, seed, task, **trouble))
 
     groups = {"20 random rules": [one(SEQUENCE, 50, seed, random_rule(seed)) for seed in RULES]}
-    return groups | {env_id: [one(env_id, 30, seed) for seed in SEEDS] for env_id in env_ids}
+    return groups | {env_id: [one(env_id, 30, seed) for seed in (0, 1)] for env_id in env_ids}
 
 
 def random_rules() -> str:
@@ -243,8 +243,8 @@ def random_walks() -> str:
     """Rules from demonstrations of which one in ten is a random walk.
 
     50 demonstrations of a random rule and 30 of a domain, by the optimal expert for even seeds
-    and the noisy one for odd. The walks are in turn ended by the rule, and 200 steps long. A
-    demonstration is flagged if it is in `result.odd`.
+    and the noisy one for odd. A domain has seeds 0 and 1 only. The walks are in turn ended by the
+    rule, and 200 steps long. A demonstration is flagged if it is in `result.odd`.
     """
     rows = []
     for name, fits in _with_trouble(TRUE_SIZES, walks=True).items():
@@ -258,7 +258,7 @@ def random_walks() -> str:
 def slip() -> str:
     """Rules from demonstrations with slip 0.1.
 
-    As many demonstrations as above, by the same experts. The gap is in points of success behind
+    The same seeds, experts and numbers of demonstrations. The gap is in points of success behind
     the true rule's own planner. Driving has no slip.
     """
     rows = []

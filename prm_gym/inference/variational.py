@@ -40,7 +40,10 @@ from prm_gym.inference.values import FINE
 INTENDED, UNINTENDED, COST_SPREAD = 3000.0, 0.5, 0.25
 UNLOCKED_NATS = 3.0
 RULED_OUT_NATS = 20.0
-STEPS, BATCH = 40, 20
+STEPS, MOST_STEPS, BATCH = 40, 200, 20
+# A precise demonstrator makes the posterior so narrow that one run of Adam cannot get there. Runs
+# go on while the ELBO is this far below the structure's own log likelihood.
+SLACK_NATS = 15.0
 # The final ELBO is a mean over all demonstrations, with a sample for every so many steps.
 STEPS_A_SAMPLE = 6
 TOLERANCE = 0.02
@@ -167,6 +170,23 @@ class Approximation:
         divergence = sum((q.log_prob(value) - p.log_prob(value)).sum() for q, p, value in parts)
         return gain - self.baseline.sum() - divergence
 
+    def ascend(self, steps: int, rng: np.random.Generator) -> list[float]:
+        """One run of Adam, which moves costs in proportion to their spread; each step's ELBO."""
+        spread = self.log_spreads.exp().min().item()
+        rates = (self.log_counts, 0.1), (self.log_costs, 0.12 * spread), (self.log_spreads, 0.1)
+        groups = [{"params": [parameter], "lr": rate} for parameter, rate in rates]
+        adam = torch.optim.Adam(groups, betas=(0.7, 0.99))
+        cooling = torch.optim.lr_scheduler.LinearLR(adam, 1.0, 0.1, steps)
+        trace = []
+        for _ in range(steps):
+            adam.zero_grad()
+            elbo = self.elbo(rng.permutation(len(self.baseline))[:BATCH])
+            (-elbo).backward()
+            adam.step()
+            cooling.step()
+            trace.append(elbo.item())
+        return trace
+
 
 def fit_component(
     evidence: Evidence, candidate: Candidate, seed: int, steps: int = STEPS
@@ -176,20 +196,12 @@ def fit_component(
     baseline, scores = _target_scores(evidence, candidate)
     normalisers = logsumexp(scores, axis=2, keepdims=True)
     discrete = normalisers.sum() - prior_nats(candidate.structure, evidence.steps, everything)
-    q = Approximation(evidence, candidate, baseline)
-    rates = (q.log_counts, 0.1), (q.log_costs, 0.03), (q.log_spreads, 0.1)
-    adam = torch.optim.Adam([{"params": [p], "lr": rate} for p, rate in rates], betas=(0.7, 0.99))
-    cooling = torch.optim.lr_scheduler.LinearLR(adam, 1.0, 0.1, steps)
-    trace = []
+    q, near_enough = Approximation(evidence, candidate, baseline), baseline.sum() + SLACK_NATS
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
         torch.default_generator.manual_seed(seed)
-        for _ in range(steps):
-            adam.zero_grad()
-            elbo = q.elbo(rng.permutation(everything)[:BATCH])
-            (-elbo).backward()
-            adam.step()
-            cooling.step()
-            trace.append(elbo.item())
+        trace = q.ascend(steps, rng)
+        while STEPS <= len(trace) < MOST_STEPS and -np.mean(trace[-10:]) > near_enough:
+            trace += q.ascend(steps, rng)
         final = np.mean([q.elbo(everything).item() for _ in range(max(2, steps // STEPS_A_SAMPLE))])
     matrix, costs = q.distributions(fixed=True)
     return Component(

@@ -145,6 +145,14 @@ def test_a_sample_of_the_elbo_is_the_log_joint_less_the_log_of_q(case):
     assert got == pytest.approx(log_likelihood + log_prior - log_q)
 
 
+def test_the_optimiser_goes_on_while_the_elbo_is_far_below_the_structures_score(monkeypatch):
+    evidence, start = evidence_in(0.0)[1], Candidate(0.0, A_THEN_B, WHO)
+    monkeypatch.setattr(variational, "MOST_STEPS", 80)
+    assert len(fit_component(evidence, start, seed=0).trace) == 40
+    monkeypatch.setattr(variational, "SLACK_NATS", -100.0)
+    assert len(fit_component(evidence, start, seed=0).trace) == 80
+
+
 def test_the_fitted_elbo_is_close_below_the_log_evidence():
     """The evidence is summed by brute force, over every table of one stage and a grid of costs."""
     env, evidence = evidence_in(0.0)
