@@ -43,6 +43,8 @@ class Scorer:
             product.reset()
             exact = self._planner.world.model is first
             self.optimum = self._planner.optimum() if exact else self.score(self._planner)
+            if exact:  # Or doing nothing would count as optimal.
+                self._planner.solution().check_solvable(np.flatnonzero(first.start).tolist())
             self.exact = exact
 
     def score(self, policy: Policy) -> float:

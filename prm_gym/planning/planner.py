@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from prm_gym.errors import LabelError, PRMGymError, UnsolvableError, check_gamma
+from prm_gym.errors import LabelError, PRMGymError, check_gamma
 from prm_gym.planning.model import TabularModel
 from prm_gym.planning.policies import act, unstacked
 from prm_gym.planning.protocols import Policy, Product, layers
@@ -123,11 +123,8 @@ class Planner:
     def _action(self, observation: Any, may_be_start: bool) -> np.int64:
         solution, machine_state, state = self._locate(observation)
         at_start = machine_state == self.machine.tables.initial and solution.model.start[state] > 0
-        if may_be_start and at_start and self.machine.accepting and not solution.can_succeed(state):
-            raise UnsolvableError(
-                "the task cannot be done from this start: no path leads to "
-                + " or ".join(map(repr, sorted(self.machine.accepting)))
-            )
+        if may_be_start and at_start:
+            solution.check_solvable([state])
         return solution.policy[machine_state, state]
 
     def optimum(self) -> float:

@@ -1,10 +1,11 @@
 """The exact values and an optimal policy of one model x machine."""
 
+from collections.abc import Iterable
 from functools import cached_property, reduce
 
 import numpy as np
 
-from prm_gym.errors import PRMGymError, check_gamma
+from prm_gym.errors import PRMGymError, UnsolvableError, check_gamma
 from prm_gym.machine.prm import PRM
 from prm_gym.planning.model import TabularModel
 from prm_gym.planning.product import ProductTables, product_tables, solving_order
@@ -98,6 +99,14 @@ class Solution:
             found = reachable(self.product, initial, np.array([start]), EVERY_ACTION)
             self._solvable[start] = bool(found[self.product.accepting].any())
         return self._solvable[start]
+
+    def check_solvable(self, starts: Iterable[int]) -> None:
+        """Refuse a machine that has accepting states, if none can be reached from any of these."""
+        if self.machine.accepting and not any(map(self.can_succeed, starts)):
+            raise UnsolvableError(
+                "the task cannot be done from this start: no path leads to "
+                + " or ".join(map(repr, sorted(self.machine.accepting)))
+            )
 
     def _solve(self, weights: np.ndarray, wanted: np.ndarray, mixed: bool = False) -> np.ndarray:
         """Iterate upwards from a lower bound.

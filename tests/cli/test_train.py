@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 from stable_baselines3 import A2C, DQN, PPO
 
-from prm_gym import Planner, PRMWrapper
+from prm_gym import Planner, PRMWrapper, in_order
 
 
 @pytest.mark.parametrize("algorithm", [PPO, DQN, A2C])
@@ -16,6 +16,12 @@ def test_the_saved_model_solves_the_office(prm_gym_command, tmp_path, algorithm)
     assert planner.evaluate(algorithm.load(tmp_path / "run/model.zip")) > 0.95 * 0.9 * 0.99**14
     assert Image.open(tmp_path / "run/episode.gif").n_frames > 10
     assert Image.open(tmp_path / "run/curve.png").width > 500
+
+
+def test_a_rule_that_cannot_be_met_is_not_reported_as_solved(prm_gym_command):
+    in_order("g").save("rule.yaml")
+    arguments = "LabelGrid-v0", "--option", "layout=A#g", "--machine", "rule.yaml"
+    assert "no path leads to 'done'" in prm_gym_command("train", *arguments, fails=True)
 
 
 def test_a_run_is_not_replaced_unasked(prm_gym_command, tmp_path):
