@@ -2,7 +2,7 @@
 
 import gymnasium as gym
 
-from prm_gym import PRM, Edge, LabelWrapper, Planner, PRMWrapper, learn_machine, train
+from prm_gym import PRM, Edge, LabelWrapper, Planner, PRMWrapper, QLearning, learn_machine
 
 STANDS = {(0, 0): "red", (0, 4): "green", (4, 0): "yellow", (4, 3): "blue"}
 
@@ -36,7 +36,8 @@ stands = [set(), *({name} for name in STANDS.values())]
 assert result.converged
 assert result.machine.difference(errand, tolerance=0.05, letters=stands) is None
 
-# Train on the learnt machine. Taxi publishes its moves, so the score is exact.
-run = train(lambda: PRMWrapper(town(), result.machine), "ppo", seed=0)
-print(f"\nReturn {run.best:.3f} of {run.optimum:.3f}, after {run.model.num_timesteps:,} steps")
-assert run.best > 0.95 * run.optimum
+# Train on the learnt machine. Taxi publishes its moves, so the agent can be scored exactly.
+env = PRMWrapper(town(), result.machine)
+agent, planner = QLearning(env, seed=0).learn(2_000_000), Planner(env)
+print(f"\nReturn {planner.evaluate(agent):.3f}, beside an optimum of {planner.optimum():.3f}")
+assert planner.evaluate(agent) > 0.95 * planner.optimum()

@@ -64,13 +64,16 @@ PRESETS = {
         "SAC",
         envs=8,
         settings={
-            "gamma": 0.98,
-            "learning_rate": 1e-3,
+            "gamma": 0.99,
+            "learning_rate": 3e-3,
+            "tau": 0.1,
             "buffer_size": 200_000,
-            "learning_starts": 1000,
-            "ent_coef": "auto_0.1",
+            "learning_starts": 4000,
+            # Entropy and novelty pay at every step. Any more, and finishing the task is a loss.
+            "ent_coef": 0.0005,
             "policy_kwargs": {"net_arch": [64, 64], "optimizer_kwargs": {"fused": True}},
         },
+        novelty=0.005,
     ),
     "a2c": Preset(
         "A2C",

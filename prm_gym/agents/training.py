@@ -22,6 +22,7 @@ from prm_gym.errors import PRMGymError
 from prm_gym.wrappers import NoveltyBonus, PotentialShaping, PRMWrapper, vector
 
 STEPS_BETWEEN_EXACT_SCORES = 2048
+STEPS_BETWEEN_SAMPLED_SCORES = 4096
 SAMPLED_SCORES = 40
 GOOD_ENOUGH = 0.99
 
@@ -145,7 +146,8 @@ class _KeepBest(BaseCallback):
         self.scorer = scorer
         self.steps = steps
         self.watch = watch
-        self.interval = STEPS_BETWEEN_EXACT_SCORES if scorer.exact else steps // SAMPLED_SCORES
+        sampled = max(steps // SAMPLED_SCORES, STEPS_BETWEEN_SAMPLED_SCORES)
+        self.interval = STEPS_BETWEEN_EXACT_SCORES if scorer.exact else sampled
         self.due = 0
         self.best_weights: dict[str, Any] = {}
         self.score()
