@@ -5,16 +5,17 @@ Seeding one of numpy's generators takes longer than drawing a whole layout. This
 """
 
 import numpy as np
-from numba import njit
+
+from prm_gym.compiled import compiled
 
 
-@njit(cache=True)
+@compiled
 def new_dice(seed: int) -> np.ndarray:
     """The generator's state."""
     return np.full(1, seed, np.uint64)
 
 
-@njit(cache=True)
+@compiled
 def roll(dice: np.ndarray, sides: int) -> int:
     """A number from 0 to `sides - 1`."""
     dice[0] += np.uint64(0x9E3779B97F4A7C15)
@@ -24,7 +25,7 @@ def roll(dice: np.ndarray, sides: int) -> int:
     return int(np.int64((bits ^ (bits >> np.uint64(31))) % np.uint64(sides)))
 
 
-@njit(cache=True)
+@compiled
 def deal(dice: np.ndarray, deck: np.ndarray, count: int) -> np.ndarray:
     """`count` different entries of the deck, which is shuffled that far in place."""
     for place in range(count):

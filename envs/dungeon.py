@@ -1,8 +1,8 @@
 """A hall, four locked rooms, and their keys."""
 
 import numpy as np
-from numba import njit
 
+from prm_gym.compiled import compiled
 from prm_gym.envs.dice import deal, new_dice, roll
 from prm_gym.envs.domain import EMPTY, MAX_SIDE, OBSTACLE, check_integer
 from prm_gym.envs.domain_env import DomainEnv
@@ -66,7 +66,7 @@ class DungeonEnv(DomainEnv):
         super().__init__(DungeonDomain(width, height, slip), task, layout_seed, render_mode)
 
 
-@njit(cache=True)
+@compiled
 def _draw(
     seeds: np.ndarray, attempts: int, width: int, height: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -81,7 +81,7 @@ def _draw(
     return markings, starts
 
 
-@njit(cache=True)
+@compiled
 def _furnish(dice: np.ndarray, grid: np.ndarray) -> tuple[int, int]:
     """Draw one layout; its start, and a bound on the steps that it takes."""
     height, width = grid.shape
@@ -111,7 +111,7 @@ def _furnish(dice: np.ndarray, grid: np.ndarray) -> tuple[int, int]:
     return start[1] * width + start[0], length
 
 
-@njit(cache=True)
+@compiled
 def _put(dice: np.ndarray, grid: np.ndarray, area: Area, letter: int) -> tuple[int, int]:
     """Mark an empty cell of the area."""
     while True:
@@ -121,6 +121,6 @@ def _put(dice: np.ndarray, grid: np.ndarray, area: Area, letter: int) -> tuple[i
             return x, y
 
 
-@njit(cache=True)
+@compiled
 def _apart(one: tuple[int, int], other: tuple[int, int]) -> int:
     return abs(one[0] - other[0]) + abs(one[1] - other[1])

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import gymnasium as gym
 import numpy as np
-from numba import njit
 
+from prm_gym.compiled import compiled
 from prm_gym.envs.dice import deal, new_dice, roll
 from prm_gym.envs.domain import OBSTACLE, Domain
 from prm_gym.envs.layout import Layout, grid_model
@@ -72,7 +72,7 @@ class RoadDomain(Domain):
         return _decode(observation, self.width)
 
 
-@njit(cache=True)
+@compiled
 def _draw(seeds: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
     markings = np.zeros((len(seeds), CYCLE * ROWS * length), np.uint8)
     starts = np.empty(len(seeds), np.int64)
@@ -87,7 +87,7 @@ def _draw(seeds: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
     return markings, starts
 
 
-@njit(cache=True)
+@compiled
 def _paint(marking: np.ndarray, zones: np.ndarray, phases: np.ndarray) -> None:
     """Mark a road. `phases` says how far into its cycle each column's light is at the start."""
     for clock, road in enumerate(marking.reshape(CYCLE, ROWS, len(phases))):
@@ -101,12 +101,12 @@ def _paint(marking: np.ndarray, zones: np.ndarray, phases: np.ndarray) -> None:
         road[RIGHT_ROW, -1] = GOAL
 
 
-@njit(cache=True)
+@compiled
 def _length(length: int, view: int) -> int:
     return ROWS + (FLAGS * (view + 1) if view else (FLAGS + 1) * length + 2)
 
 
-@njit(cache=True)
+@compiled
 def _observe(
     markings: np.ndarray, starts: np.ndarray, states: np.ndarray, length: int, view: int
 ) -> np.ndarray:
@@ -131,7 +131,7 @@ def _observe(
     return seen
 
 
-@njit(cache=True)
+@compiled
 def _decode(seen: np.ndarray, length: int) -> tuple[np.ndarray, int, int]:
     columns = seen[ROWS:-2].reshape(length, FLAGS + 1)
     x = length - 1 - columns[:, GOAL - WORK_ZONE].argmax()

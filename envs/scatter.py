@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
-from numba import njit
 
+from prm_gym.compiled import compiled
 from prm_gym.envs.dice import deal, new_dice
 from prm_gym.envs.domain import EMPTY, MAX_SIDE, OBSTACLE, check_integer
 from prm_gym.envs.walking import LONGEST_ROUTE, WalkingDomain
@@ -48,7 +48,7 @@ class ScatteredDomain(WalkingDomain):
         return _scatter(seeds, attempts, self.neighbours, places, self.obstacles, self._stops)
 
 
-@njit(cache=True)
+@compiled
 def _scatter(
     seeds: np.ndarray,
     attempts: int,
@@ -73,7 +73,7 @@ def _scatter(
     return markings, starts
 
 
-@njit(cache=True)
+@compiled
 def _solvable(
     marking: np.ndarray, neighbours: np.ndarray, places: np.ndarray, stops: np.ndarray
 ) -> bool:
@@ -89,7 +89,7 @@ def _solvable(
     return length <= LONGEST_ROUTE
 
 
-@njit(cache=True)
+@compiled
 def _distances(marking: np.ndarray, neighbours: np.ndarray, origin: int) -> np.ndarray:
     """The steps to each cell, by paths that pass only through empty ones."""
     away, queue = np.full(len(marking), UNREACHED), np.empty(len(marking), np.int64)

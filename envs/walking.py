@@ -6,8 +6,8 @@ from functools import cached_property
 
 import gymnasium as gym
 import numpy as np
-from numba import njit
 
+from prm_gym.compiled import compiled
 from prm_gym.envs.domain import OBSTACLE, Domain
 from prm_gym.envs.layout import MOVES, Layout, grid_model
 from prm_gym.errors import PRMGymError
@@ -75,7 +75,7 @@ class WalkingDomain(Domain):
         return _decode(observation, self.width, self.height, len(self.propositions))
 
 
-@njit(cache=True)
+@compiled
 def _observe(
     markings: np.ndarray,
     starts: np.ndarray,
@@ -103,7 +103,7 @@ def _observe(
     return seen
 
 
-@njit(cache=True)
+@compiled
 def _decode(seen: np.ndarray, width: int, height: int, kinds: int) -> tuple[np.ndarray, int, int]:
     cells = width * height
     agent = start = int(seen[:cells].argmax())

@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from prm_gym.compiled import compiled
 from prm_gym.envs.dice import roll
 
 
@@ -13,13 +13,13 @@ def dice_from(rng: np.random.Generator) -> np.ndarray:
     return rng.integers(2**64, size=1, dtype=np.uint64)
 
 
-@njit(cache=True)
+@compiled
 def uniform(dice: np.ndarray) -> float:
     """A number from 0 up to 1."""
     return roll(dice, 2**53) / 2**53
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def outcome_at(probability: np.ndarray, state: Any, action: Any, left: float) -> int:
     """The outcome of an action in a model that a `uniform` number stands for."""
     outcome = 0
@@ -30,7 +30,7 @@ def outcome_at(probability: np.ndarray, state: Any, action: Any, left: float) ->
     return outcome
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def row_at(probability: np.ndarray, row: Any, last: Any, left: float) -> Any:
     """The same for a machine's moves, which are the rows from `row` to `last` of its tables."""
     left -= probability[row]
@@ -40,7 +40,7 @@ def row_at(probability: np.ndarray, row: Any, last: Any, left: float) -> Any:
     return row
 
 
-@njit(cache=True)
+@compiled
 def move(
     actions: np.ndarray,
     resting: np.ndarray,
@@ -80,7 +80,7 @@ def move(
     return True
 
 
-@njit(cache=True)
+@compiled
 def judge(
     letters: np.ndarray,
     resting: np.ndarray,

@@ -6,8 +6,8 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
+from prm_gym.compiled import compiled
 from prm_gym.envs.dice import roll
 from prm_gym.envs.vector.kernels import outcome_at, row_at, uniform
 from prm_gym.planning.product import ProductTables
@@ -15,7 +15,7 @@ from prm_gym.wrappers.shaping import shaping
 
 BETWEEN_EPISODES = -1
 
-_shaping = njit(cache=True)(shaping)
+_shaping = compiled(shaping)
 
 
 class Settings(NamedTuple):
@@ -42,7 +42,7 @@ class Moves(NamedTuple):
     potentials: np.ndarray
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def _best(values: np.ndarray, place: int, state: Any) -> float:
     here, now = np.uint32(place), np.uint32(state)
     best = values[here, now, 0]
@@ -51,14 +51,14 @@ def _best(values: np.ndarray, place: int, state: Any) -> float:
     return best
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def _rate(tries: np.ndarray, place: int, state: int, action: int, settings: Settings) -> float:
     earlier = tries[place, state, action]
     tries[place, state, action] = earlier + 1
     return settings.learning_rate / (1.0 + settings.slowing * earlier)
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def choose(values: np.ndarray, place: int, state: int, epsilon: float, dice: np.ndarray) -> int:
     """A random action with probability `epsilon`; else one of the best, at random."""
     actions = values.shape[2]
@@ -73,7 +73,7 @@ def choose(values: np.ndarray, place: int, state: int, epsilon: float, dice: np.
     return chosen
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def update_one(
     values: np.ndarray,
     tries: np.ndarray,
@@ -93,7 +93,7 @@ def update_one(
     values[place, state, action] += rate * (reward - values[place, state, action])
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def update_all(
     values: np.ndarray,
     tries: np.ndarray,
@@ -129,7 +129,7 @@ def update_all(
         values[place, state, action] += rate * (mean - values[place, state, action])
 
 
-@njit(cache=True)
+@compiled
 def play(
     values: np.ndarray,
     tries: np.ndarray,

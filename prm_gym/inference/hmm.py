@@ -9,8 +9,8 @@ from math import exp, log
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from prm_gym.compiled import compiled
 from prm_gym.inference.evidence import Layouts, Steps
 from prm_gym.inference.likelihood import (
     AIMLESS,
@@ -50,7 +50,7 @@ class Smoothed(NamedTuple):
     slopes: Slopes
 
 
-@njit(cache=True)
+@compiled
 def smooth(
     layouts: Layouts,
     steps: Steps,
@@ -81,13 +81,13 @@ def smooth(
     return result
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def _ending(to: int, states: int, last: bool) -> float:
     """The weight of a move to `to`: an episode ends when the automaton does, as a rule."""
     return 1.0 if (to >= states) == last else WRONG_END
 
 
-@njit(cache=True)
+@compiled
 def _forward(
     layouts: Layouts,
     steps: Steps,
@@ -126,7 +126,7 @@ def _forward(
     return before, emitted, nats
 
 
-@njit(cache=True)
+@compiled
 def _backward(
     layouts: Layouts,
     steps: Steps,
@@ -166,7 +166,7 @@ def _backward(
                     pull_back(layouts, row, action, automaton, f, values, slope, result.slopes)
 
 
-@njit(cache=True)
+@compiled
 def _policy_slopes(
     regrets: np.ndarray,
     to_go: float,

@@ -7,8 +7,8 @@ from math import exp, log, log1p, sqrt
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from prm_gym.compiled import compiled
 from prm_gym.inference.evidence import Layouts, Steps
 from prm_gym.inference.structure import Automaton
 from prm_gym.inference.values import action_values, solve, workspace
@@ -55,7 +55,7 @@ def empty_fit(layouts: Layouts, steps: Steps) -> Fit:
     return Fit(np.zeros(demos), np.zeros(demos, bool), np.zeros(shape[0]), np.zeros(shape))
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def find_regrets(
     layouts: Layouts, row: int, automaton: Automaton, f: int, values: np.ndarray, q: np.ndarray
 ) -> float:
@@ -68,13 +68,13 @@ def find_regrets(
     return -automaton.penalty * log(best)
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def sharpness_at(to_go: float, who: Demonstrator) -> float:
     """The sharpness with this much left to pay."""
     return who.sharpness * exp(-who.fading * to_go)
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def softmax_share(regrets: np.ndarray, action: int, habit: bool, sharpness: float) -> float:
     """An action's probability but for lapses. A habit need only be as good as any other action."""
     total = 1.0
@@ -85,7 +85,7 @@ def softmax_share(regrets: np.ndarray, action: int, habit: bool, sharpness: floa
     return (exp(-sharpness * regrets[action]) if regrets[action] else 1.0) / total
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def action_probability(
     regrets: np.ndarray, to_go: float, action: int, habit: bool, who: Demonstrator
 ) -> float:
@@ -96,7 +96,7 @@ def action_probability(
     return (1 - who.lapse) * share + who.lapse / len(regrets)
 
 
-@njit(cache=True)
+@compiled
 def or_stray(nats: float, length: int, actions: int) -> tuple[float, float]:
     """A score that allows for a random demonstration, and the probability that it is not one."""
     meant = nats - log(1 - STRAY)
@@ -105,7 +105,7 @@ def or_stray(nats: float, length: int, actions: int) -> tuple[float, float]:
     return either, exp(either - meant)
 
 
-@njit(cache=True)
+@compiled
 def _demo_nats(steps: Steps, demo: int, fit: Fit, who: Demonstrator) -> float:
     actions = fit.regrets.shape[1]
     nats, p = WRONG_END_NATS * fit.wrong_end[demo], 1.0
@@ -118,7 +118,7 @@ def _demo_nats(steps: Steps, demo: int, fit: Fit, who: Demonstrator) -> float:
     return or_stray(nats - log(p), steps.first[demo + 1] - steps.first[demo], actions)[0]
 
 
-@njit(cache=True)
+@compiled
 def rescore(steps: Steps, demos: np.ndarray, fit: Fit, who: Demonstrator) -> float:
     """Score a fit again for another demonstrator, which needs no planning; the total."""
     total = 0.0
@@ -128,7 +128,7 @@ def rescore(steps: Steps, demos: np.ndarray, fit: Fit, who: Demonstrator) -> flo
     return total
 
 
-@njit(cache=True)
+@compiled
 def compare(
     layouts: Layouts,
     steps: Steps,
@@ -166,7 +166,7 @@ def compare(
     return behind, True
 
 
-@njit(cache=True)
+@compiled
 def _follow(
     layouts: Layouts, steps: Steps, demo: int, automaton: Automaton, values: np.ndarray, fit: Fit
 ) -> None:

@@ -5,8 +5,8 @@ from math import log
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from prm_gym.compiled import compiled
 from prm_gym.inference.evidence import BLANK, Steps
 
 GOAL, TRAP = -2, -1
@@ -93,7 +93,7 @@ def lock_wiring(locks: Locks, letters: int) -> tuple[np.ndarray, np.ndarray]:
     return column, after
 
 
-@njit(cache=True)
+@compiled
 def multiplied(
     table: np.ndarray, costs: np.ndarray, penalty: float, column: np.ndarray, after: np.ndarray
 ) -> Automaton:
@@ -114,7 +114,7 @@ def multiplied(
     return Automaton(target, np.ones(target.shape), cost, penalty)
 
 
-@njit(cache=True)
+@compiled
 def renumbered(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows that row 0 leads to, breadth first, and the table over just those."""
     place = np.empty(len(table), np.int64)
@@ -142,7 +142,7 @@ def prior_nats(structure: Structure, steps: Steps, demos: np.ndarray) -> float:
     return nats + _stage_nats(table, structure.costs, taken)
 
 
-@njit(cache=True)
+@compiled
 def taken_entries(
     table: np.ndarray, first: np.ndarray, read: np.ndarray, demos: np.ndarray
 ) -> np.ndarray:
@@ -157,7 +157,7 @@ def taken_entries(
     return taken
 
 
-@njit(cache=True)
+@compiled
 def _stage_nats(table: np.ndarray, costs: np.ndarray, taken: np.ndarray) -> float:
     """Most stages last until a letter ends them, and a letter tends to act alike in all of them.
 
@@ -186,7 +186,7 @@ def _stage_nats(table: np.ndarray, costs: np.ndarray, taken: np.ndarray) -> floa
     return nats
 
 
-@njit(cache=True)
+@compiled
 def _draw(urn: np.ndarray, to: int, stage: int, stages: int) -> float:
     """The weight of a target in a letter's urn, which then gains a ball of that kind."""
     if to == stage:

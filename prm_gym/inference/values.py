@@ -11,8 +11,8 @@ from math import inf
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from prm_gym.compiled import compiled
 from prm_gym.inference.evidence import Layouts
 from prm_gym.inference.structure import Automaton
 
@@ -41,7 +41,7 @@ class Workspace(NamedTuple):
     origin_count: np.ndarray
 
 
-@njit(cache=True)
+@compiled
 def workspace(layouts: Layouts, automaton: Automaton) -> Workspace:
     """Room for `solve`, with the automaton's edges reversed."""
     states, letters, _ = automaton.target.shape
@@ -67,7 +67,7 @@ def workspace(layouts: Layouts, automaton: Automaton) -> Workspace:
     )
 
 
-@njit(cache=True)
+@compiled
 def solve(
     layouts: Layouts, layout: int, automaton: Automaton, room: Workspace, tolerance: float
 ) -> int:
@@ -88,7 +88,7 @@ def solve(
     return solved
 
 
-@njit(cache=True)
+@compiled
 def _best_paths(layouts: Layouts, layout: int, automaton: Automaton, room: Workspace) -> int:
     """Work back from the goal, which gives the fixed point itself if nothing is left to chance."""
     values, discounts, order, queue, queued, origins, origin_count = room
@@ -132,7 +132,7 @@ def _best_paths(layouts: Layouts, layout: int, automaton: Automaton, room: Works
     return solved
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _sweep(
     layouts: Layouts,
     base: int,
@@ -170,7 +170,7 @@ def _sweep(
             break
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def action_values(
     layouts: Layouts, row: int, automaton: Automaton, f: int, values: np.ndarray, q: np.ndarray
 ) -> float:
@@ -196,7 +196,7 @@ class Slopes(NamedTuple):
     values: np.ndarray
 
 
-@njit(cache=True)
+@compiled
 def pull_back(
     layouts: Layouts,
     row: int,
@@ -217,7 +217,7 @@ def pull_back(
             slopes.values[to, there] += share * automaton.chance[f, letter, i]
 
 
-@njit(cache=True)
+@compiled
 def through_fixed_point(
     layouts: Layouts,
     layout: int,

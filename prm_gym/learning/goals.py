@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from prm_gym.compiled import compiled
 from prm_gym.learning.statistics import Counts
 
 DISCOUNT = 0.97
@@ -97,7 +97,7 @@ def plan(
     return policy, values
 
 
-@njit(cache=True)
+@compiled
 def _iterate(
     actions: int,
     first: np.ndarray,

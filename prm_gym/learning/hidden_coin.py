@@ -7,8 +7,8 @@ hidden Markov chain of two states.
 """
 
 import numpy as np
-from numba import njit
 
+from prm_gym.compiled import compiled
 from prm_gym.learning.hypothesis import UNKNOWN, Hypothesis
 from prm_gym.learning.merge.score import log_prior
 from prm_gym.learning.statistics import Counts
@@ -93,7 +93,7 @@ def _coin_fit(
     return fit
 
 
-@njit(cache=True)
+@compiled
 def _expect(
     outcomes: np.ndarray,
     first: np.ndarray,

@@ -8,8 +8,8 @@ from functools import cached_property
 from statistics import NormalDist
 
 import numpy as np
-from numba import njit
 
+from prm_gym.compiled import compiled
 from prm_gym.learning.hypothesis import UNKNOWN, Hypothesis
 from prm_gym.machine.traces import Traces
 
@@ -122,7 +122,7 @@ def interval(count: int, total: int) -> tuple[float, float]:
     return (centre - radius if count else 0.0), (centre + radius if count < total else 1.0)
 
 
-@njit(cache=True)
+@compiled
 def _run(
     successors: np.ndarray,
     steps: np.ndarray,

@@ -4,12 +4,12 @@
 """
 
 import numpy as np
-from numba import njit
 
+from prm_gym.compiled import compiled
 from prm_gym.planning.product import ProductTables
 
 
-@njit(cache=True)
+@compiled
 def reachable(
     product: ProductTables, f: int, starts: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
@@ -37,7 +37,7 @@ def reachable(
     return found
 
 
-@njit(cache=True)
+@compiled
 def _close_one(
     product: ProductTables,
     f: int,
@@ -85,7 +85,7 @@ def _close_one(
     return changed
 
 
-@njit(cache=True)
+@compiled
 def close(
     product: ProductTables,
     order: np.ndarray,

@@ -11,8 +11,8 @@ each machine state. Indices are unsigned, which spares numba a test for negative
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from prm_gym.compiled import compiled
 from prm_gym.planning.product import ProductTables
 
 UNKNOWN, ON_PATH = -1, -2
@@ -28,14 +28,14 @@ class Rows(NamedTuple):
     column: np.ndarray
 
 
-@njit(cache=True)
+@compiled
 def empty_rows(states: int, choices: int, entries: int) -> Rows:
     """Room for equations."""
     shape = states, choices, entries
     return Rows(np.empty((states, choices)), np.empty(shape), np.empty(shape, np.uint32))
 
 
-@njit(cache=True)
+@compiled
 def _by_letter(product: ProductTables, f: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each letter: the mean reward, the chance to stay in `f`, and whether `f` can be left."""
     letters = product.branch.shape[1]
@@ -51,7 +51,7 @@ def _by_letter(product: ProductTables, f: int) -> tuple[np.ndarray, np.ndarray, 
     return pays, stays, leaves
 
 
-@njit(cache=True, fastmath=FUSED)
+@compiled(fastmath=FUSED)
 def write_rows(
     product: ProductTables, values: np.ndarray, f: int, gamma: float, rows: Rows
 ) -> None:
@@ -78,7 +78,7 @@ def write_rows(
             constant[s, a] = total
 
 
-@njit(cache=True)
+@compiled
 def limit_choices(rows: Rows, weights: np.ndarray, mixed: bool) -> Rows:
     """Rule out the actions of weight 0; with `mixed`, make one choice of their weighted mean."""
     constant, weight, column = rows
@@ -98,7 +98,7 @@ def limit_choices(rows: Rows, weights: np.ndarray, mixed: bool) -> Rows:
     return Rows(means, weight.reshape(shape), column.reshape(shape)) if mixed else rows
 
 
-@njit(cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def solve_loops(rows: Rows) -> None:
     """Solve each equation for its own state, so that bumping into a wall costs no sweeps."""
     constant, weight, column = rows
@@ -115,7 +115,7 @@ def solve_loops(rows: Rows) -> None:
                     )
 
 
-@njit(cache=True, fastmath=FUSED)
+@compiled(fastmath=FUSED)
 def improve(
     rows: Rows, values: np.ndarray, backwards: bool, tolerance: float, chosen: np.ndarray
 ) -> float:
@@ -143,7 +143,7 @@ def improve(
     return largest
 
 
-@njit(cache=True)
+@compiled
 def _depths(rows: Rows, chosen: np.ndarray) -> np.ndarray:
     """The length of each state's likeliest path, until it leaves or meets itself."""
     _, weight, column = rows
@@ -165,7 +165,7 @@ def _depths(rows: Rows, chosen: np.ndarray) -> np.ndarray:
     return depth
 
 
-@njit(cache=True)
+@compiled
 def downstream_first(rows: Rows, chosen: np.ndarray) -> np.ndarray:
     """The states with a choice, each after the one that it most likely leads to."""
     depth, places = _depths(rows, chosen), np.zeros(len(chosen) + 1, np.uint32)
@@ -182,7 +182,7 @@ def downstream_first(rows: Rows, chosen: np.ndarray) -> np.ndarray:
     return order
 
 
-@njit(cache=True, fastmath=FUSED)
+@compiled(fastmath=FUSED)
 def follow(
     rows: Rows,
     values: np.ndarray,

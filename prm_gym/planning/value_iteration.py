@@ -17,8 +17,8 @@ policy to average over instead. An empty array allows every action.
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from prm_gym.compiled import compiled
 from prm_gym.planning.product import ProductTables
 from prm_gym.planning.rows import (
     Rows,
@@ -41,7 +41,7 @@ PASSES_BETWEEN_CHECKS = 100
 FOLLOWED, PATHS_KEPT, MOVE_ON = 0.005, 0.01, 0.1
 
 
-@njit(cache=True)
+@compiled
 def _settle(rows: Rows, values: np.ndarray, tolerance: float, alone: bool) -> tuple[float, bool]:
     """Raise one machine state's values; the largest rise, and whether they have settled."""
     chosen, order, largest = np.empty(len(values), np.int32), np.empty(0, np.uint32), 0.0
@@ -61,7 +61,7 @@ def _settle(rows: Rows, values: np.ndarray, tolerance: float, alone: bool) -> tu
     return largest, rise == 0.0
 
 
-@njit(cache=True)
+@compiled
 def iterate(
     product: ProductTables,
     values: np.ndarray,
@@ -102,7 +102,7 @@ def iterate(
     return True
 
 
-@njit(cache=True)
+@compiled
 def action_values(product: ProductTables, values: np.ndarray, gamma: float) -> np.ndarray:
     """Q for every machine state, world state and action; 0 where the machine has ended."""
     states, actions, outcomes = product.probability.shape

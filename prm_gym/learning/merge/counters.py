@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from prm_gym.compiled import compiled
 from prm_gym.learning.merge.score import Alphabet, Parse, edge_fit
 from prm_gym.learning.merge.tree import PrefixTree
 from prm_gym.machine.traces import Traces
@@ -89,7 +89,7 @@ def _product(
     return product.reshape(-1, table.shape[1]).astype(np.int32)
 
 
-@njit(cache=True)
+@compiled
 def _weigh(
     reset: np.ndarray,
     ticks: np.ndarray,

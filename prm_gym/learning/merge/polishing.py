@@ -8,8 +8,8 @@ weigh than a parse, and only the promising ones are then scored in full.
 import math
 
 import numpy as np
-from numba import njit
 
+from prm_gym.compiled import compiled
 from prm_gym.learning.merge.score import Alphabet, Parse, log_prior, parse, state_fit, tidied
 from prm_gym.learning.merge.tree import PrefixTree
 
@@ -118,7 +118,7 @@ def weighed(parsed: Parse, changes: np.ndarray, tree: PrefixTree, alphabet: Alph
     return gains
 
 
-@njit(cache=True)
+@compiled
 def _apply(table: np.ndarray, counts: np.ndarray, change: np.ndarray) -> None:
     """Make a change in a table whose last row is spare."""
     kind, state, symbol, target = change[0], change[1], change[2], change[3]
@@ -141,7 +141,7 @@ def _apply(table: np.ndarray, counts: np.ndarray, change: np.ndarray) -> None:
             table[spare, symbol] = spare
 
 
-@njit(cache=True)
+@compiled
 def _sort_sites(
     parent: np.ndarray,
     symbol: np.ndarray,
@@ -164,7 +164,7 @@ def _sort_sites(
             bounds[group + 1] += 1
 
 
-@njit(cache=True)
+@compiled
 def _weigh(
     changes: np.ndarray,
     gains: np.ndarray,

@@ -7,8 +7,8 @@ folded into the red node whose future agrees best with its own, or turns red if 
 import math
 
 import numpy as np
-from numba import njit
 
+from prm_gym.compiled import compiled
 from prm_gym.learning.hypothesis import Hypothesis
 from prm_gym.learning.merge.score import Alphabet, edge_fit
 from prm_gym.learning.merge.tree import PrefixTree
@@ -55,7 +55,7 @@ def merged(
     return table[:states].copy()
 
 
-@njit(cache=True)
+@compiled
 def _merge(
     graph: np.ndarray,
     table: np.ndarray,
@@ -103,7 +103,7 @@ def _merge(
             _fold(graph, stack)
 
 
-@njit(cache=True)
+@compiled
 def _evidence(
     graph: np.ndarray,
     stack: np.ndarray,
@@ -141,7 +141,7 @@ def _evidence(
     return total
 
 
-@njit(cache=True)
+@compiled
 def _gather(
     graph: np.ndarray,
     node: int,
@@ -162,7 +162,7 @@ def _gather(
     return last
 
 
-@njit(cache=True)
+@compiled
 def _find(graph: np.ndarray, node: int, symbol: int) -> int:
     edge = graph[node, FIRST]
     while edge and graph[edge, SYMBOL] != symbol:
@@ -170,7 +170,7 @@ def _find(graph: np.ndarray, node: int, symbol: int) -> int:
     return edge
 
 
-@njit(cache=True)
+@compiled
 def _fold(graph: np.ndarray, stack: np.ndarray) -> None:
     """Add the subtree of the second node on the stack to the graph at the first."""
     depth = 1

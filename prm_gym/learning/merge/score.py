@@ -11,8 +11,8 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from prm_gym.compiled import compiled
 from prm_gym.learning.merge.tree import PrefixTree
 from prm_gym.machine.traces import Traces
 
@@ -55,7 +55,7 @@ def _unanimous(kinds: int) -> np.ndarray:
     return np.log([1, *(SURE / kinds + (1 - SURE) * by_chance)])
 
 
-@njit(cache=True)
+@compiled
 def edge_fit(
     counts: np.ndarray, letter: int, outcomes: np.ndarray, first: np.ndarray, unanimous: np.ndarray
 ) -> float:
@@ -76,7 +76,7 @@ def edge_fit(
     return fit
 
 
-@njit(cache=True)
+@compiled
 def state_fit(
     counts: np.ndarray, outcomes: np.ndarray, first: np.ndarray, unanimous: np.ndarray
 ) -> float:
@@ -88,7 +88,7 @@ def state_fit(
     return fit
 
 
-@njit(cache=True)
+@compiled
 def log_prior(table: np.ndarray, counts: np.ndarray, terminates: np.ndarray) -> float:
     """The log prior of the states and successors that the counts make use of."""
     states = 1
@@ -143,7 +143,7 @@ def parse(table: np.ndarray, tree: PrefixTree, alphabet: Alphabet) -> Parse:
     return Parse(table, states, counts, fits, score)
 
 
-@njit(cache=True)
+@compiled
 def _parse(
     table: np.ndarray,
     parent: np.ndarray,

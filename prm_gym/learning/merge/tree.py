@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from prm_gym.compiled import compiled
 from prm_gym.machine.traces import Traces
 
 MAX_NODES = 1_000_000
@@ -43,7 +43,7 @@ def prefix_tree(traces: Traces, max_nodes: int = MAX_NODES) -> PrefixTree:
     return PrefixTree(*tree)
 
 
-@njit(cache=True)
+@compiled
 def _grow(
     steps: np.ndarray,
     starts: np.ndarray,
@@ -74,7 +74,7 @@ def _grow(
     return size
 
 
-@njit(cache=True)
+@compiled
 def _renumber(
     old_parent: np.ndarray,
     old_symbol: np.ndarray,

@@ -8,8 +8,8 @@ from random import Random
 
 import numpy as np
 from gymnasium import spaces
-from numba import njit
 
+from prm_gym.compiled import compiled
 from prm_gym.errors import PRMGymError
 from prm_gym.learning.goals import DETOUR
 from prm_gym.learning.observations import is_discrete, key_function
@@ -191,7 +191,7 @@ class QLearningTeacher:
             _update_all(self._values, moves, order, self._rate, self.discount)
 
 
-@njit(cache=True)
+@compiled
 def _update(
     values: np.ndarray,
     origin: int,
@@ -212,7 +212,7 @@ def _update(
         values[origin, action, wanted] += rate * (target - values[origin, action, wanted])
 
 
-@njit(cache=True)
+@compiled
 def _update_all(
     values: np.ndarray, moves: np.ndarray, order: np.ndarray, rate: float, discount: float
 ) -> None:
