@@ -44,8 +44,8 @@ from .wrappers import LabelWrapper as LabelWrapper
 from .wrappers import MembershipQueryWrapper as MembershipQueryWrapper
 from .wrappers import MiniGridLabels as MiniGridLabels
 from .wrappers import NoveltyBonus as NoveltyBonus
+from .wrappers import PotentialShaping as PotentialShaping
 from .wrappers import PRMWrapper as PRMWrapper
 from .wrappers import RecordTraces as RecordTraces
-from .wrappers import PotentialShaping as PotentialShaping
 from .wrappers import SharedCounts as SharedCounts
 from .wrappers import minigrid_machine as minigrid_machine

@@ -1,6 +1,7 @@
 """The documentation is run: each page's Python blocks in order, and its links."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,15 @@ def python_blocks(page):
     text = page.read_text()
     for block in re.finditer(r"^```python\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
         yield "\n" * text.count("\n", 0, block.start(1)) + block[1]
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
 def name(page):
@@ -32,6 +42,12 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=name)
 def test_links_lead_somewhere(page):
-    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
+        target = page.parent / (file or page.name)
+        assert target.exists()
+        assert not heading or heading in anchors(target)
+
+
+def test_the_api_reference_matches_the_docstrings():
+    built = runpy.run_path(str(ROOT / "docs/build_reference.py"))["page"]()
+    assert built == (ROOT / "docs/api.md").read_text(), "run python docs/build_reference.py"
