@@ -12,7 +12,8 @@ from prm_gym.files import write_file
 PAGE = Path(__file__).with_name("api.md")
 HEAD = """# API reference
 
-Built from the docstrings by `make docs`. Every name is imported from `prm_gym`.
+Built from the docstrings by `make docs`. Every name is imported from `prm_gym`. Numbered
+definitions and algorithms are those of [Velasquez et al.](architecture.md)
 """
 GROUPS = {
     "machine": "Machines",

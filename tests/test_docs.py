@@ -36,7 +36,7 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
     names = {"__name__": "__main__"}
     for number, block in enumerate(python_blocks(page)):
         exec(compile(block, page, "exec"), names)
-        if page.name == "README.md" and number == 0:
+        if page == ROOT / "README.md" and number == 0:
             assert names["score"] > 0.8, "the first example must really learn"
 
 

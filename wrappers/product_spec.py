@@ -86,7 +86,9 @@ def machine_for(env: Any, machine: PRM | PathLike | None) -> PRM:
     if machine is None:
         machine = getattr(env.unwrapped, "task", None)
         if not isinstance(machine, PRM):
-            raise MachineError("the env has no task of its own, so a machine must be given")
+            raise MachineError(
+                "the env has no task of its own, so a machine must be given (machine=, --machine)"
+            )
     elif isinstance(machine, str | os.PathLike):
         machine = PRM.load(machine)
     elif not isinstance(machine, PRM):

@@ -1,12 +1,15 @@
-"""Loading a saved SB3 model without being told its algorithm."""
+"""Loading a saved SB3 model without being told its algorithm, or what it observed."""
 
 import importlib
 import json
 import zipfile
 from typing import Any
 
+import gymnasium as gym
+
 from prm_gym.errors import PRMGymError
 from prm_gym.files import PathLike
+from prm_gym.wrappers import PRMWrapper
 
 # By the module of the policy's class. To predict, A2C and TRPO load as PPO, and DDPG as TD3.
 ALGORITHMS = {
@@ -42,3 +45,28 @@ def load_model(path: PathLike) -> Any:
         return algorithm.load(path, device="cpu", custom_objects={"buffer_size": 1})
     except ModuleNotFoundError as error:
         raise PRMGymError(f"{path} needs the package {error.name}, which is missing") from None
+
+
+def as_trained(env: gym.Env, machine: PathLike | None, model: Any) -> gym.Env:
+    """The env bare, or with the machine's state or belief: whichever the model's spaces fit."""
+    views = [env]
+    if machine or getattr(env.unwrapped, "task", None) is not None:
+        views = [PRMWrapper(env, machine, observe=what) for what in ("none", "state", "belief")]
+    for view in views:
+        if _fits(view, model):
+            return view
+    raise PRMGymError(
+        f"the model observes {model.observation_space} and acts in {model.action_space}, which "
+        "fits this env neither bare nor with the machine's state or belief: give the --task, "
+        "--machine and --option that it was trained with"
+    )
+
+
+def _fits(env: gym.Env, model: Any) -> bool:
+    # SB3 compares the spaces after it has turned images channel first, as it did in training.
+    model.n_envs, model.verbose = 1, 0
+    try:
+        model.set_env(env)
+    except ValueError:
+        return False
+    return True

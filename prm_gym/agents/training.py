@@ -62,7 +62,7 @@ def train(
     steps: int = 400_000,
     gamma: float = 0.99,
     seed: int = 0,
-    watch: Callable[[Training], None] = lambda training: None,
+    watch: Callable[[Training], None] | None = None,
     counterfactual: bool = False,
     shaping: bool = False,
 ) -> Training:
@@ -88,7 +88,7 @@ def train(
     envs = training_envs(make_product, algorithm, settings["gamma"] if shaping else None)
     model = _model(algorithm.algorithm, envs, settings, seed)
     training = Training(model, scorer.optimum, scorer.exact)
-    keeper = _KeepBest(training, scorer, steps, watch)
+    keeper = _KeepBest(training, scorer, steps, watch or (lambda _: None))
     try:
         training.model.learn(steps, keeper)
         keeper.score()

@@ -1,5 +1,6 @@
 """`prm-gym check`: validate a machine file."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -17,7 +18,7 @@ def check(
     ] = None,
     options: EnvOptions = None,
 ) -> None:
-    """Validate a machine file."""
+    """Validate a machine file, and point out states that look like slips."""
     from prm_gym.wrappers.product_spec import machine_for
 
     machine = PRM.load(file)
@@ -27,3 +28,25 @@ def check(
     say(
         f"{file} is valid: {len(machine.states)} states, {len(machine.edges)} edges; {propositions}"
     )
+    for remark in _remarks(machine):
+        say(f"Note: {remark}.")
+
+
+def _remarks(machine: PRM) -> Iterator[str]:
+    """What is allowed, but more often a misspelt name or a forgotten `terminal:`."""
+    tables = machine.tables
+    reached, pending = {tables.initial}, [tables.initial]
+    while pending:
+        targets = {move[0] for branch in tables.branches[pending.pop()] for move in branch.moves}
+        pending += targets - reached
+        reached |= targets
+    ends = (state for state in machine.states if not machine.rules(state))
+    oddities = {
+        "no path leads to": [s for s in machine.states if tables.index[s] not in reached],
+        "the episode does not end, and nothing more can happen, in": [
+            state for state in ends if state not in machine.terminal
+        ],
+    }
+    for remark, states in oddities.items():
+        if states:
+            yield f"{remark} {', '.join(map(repr, states[:10]))}{', ...' * (len(states) > 10)}"

@@ -98,41 +98,14 @@ def _from_model(
 ) -> Explanation:
     import torch
 
-    from prm_gym.agents.saved import load_model
+    from prm_gym.agents.saved import as_trained, load_model
     from prm_gym.learning.passive import explain_policy
 
     torch.set_num_threads(1)  # The batches are so small that more threads only slow them.
     model = load_model(path)
-    env = _as_trained(env, machine, model)
+    env = as_trained(env, machine, model)
     with progress_bar() as bar:
         line = bar.add_task("Episodes", total=episodes, status="")
         return explain_policy(
             env, model, episodes, seed=seed, progress=lambda _: bar.advance(line), **view
         )
-
-
-def _as_trained(env: gym.Env, machine: Path | None, model: Any) -> gym.Env:
-    """The env bare, or with the machine's state or belief: whichever the model's spaces fit."""
-    from prm_gym.wrappers import PRMWrapper
-
-    views = [env]
-    if machine or getattr(env.unwrapped, "task", None) is not None:
-        views = [PRMWrapper(env, machine, observe=what) for what in ("none", "state", "belief")]
-    for view in views:
-        if _fits(view, model):
-            return view
-    raise PRMGymError(
-        f"the model observes {model.observation_space} and acts in {model.action_space}, which "
-        "fits this env neither bare nor with the machine's state or belief: give the --task, "
-        "--machine and --option that it was trained with"
-    )
-
-
-def _fits(env: gym.Env, model: Any) -> bool:
-    # SB3 compares the spaces after it has turned images channel first, as it did in training.
-    model.n_envs, model.verbose = 1, 0
-    try:
-        model.set_env(env)
-    except ValueError:
-        return False
-    return True

@@ -23,7 +23,6 @@ from prm_gym.cli.options import (
 )
 from prm_gym.cli.terminal import progress_bar, say
 from prm_gym.errors import UnsolvableError
-from prm_gym.machine.prm import PRM
 
 if TYPE_CHECKING:
     from prm_gym.planning.planner import Planner
@@ -62,13 +61,17 @@ def plan(
     if out is not None:
         check_free([out / FILM], force)
     own_task = getattr(product.unwrapped, "task", None) if machine_file else None
-    scores = _run(product, planner, own_task, episodes, seed)
+    judged = None
+    if own_task is not None and own_task.accepting:
+        # The env's task pays and tosses its own coins, and the machine follows what it sees.
+        judged = PRMWrapper(make_env(env, arguments), product.machine, reward="env")
+    scores = _run(product, planner, judged, episodes, seed)
 
     if product.machine.accepting:
         say(f"Success: {_share(sum(score.succeeded for score in scores), episodes)}")
     if unsolvable := episodes - len(scores):
         say(f"Starts from which the rule cannot be met: {_share(unsolvable, episodes)}")
-    if own_task is not None and own_task.accepting:
+    if judged is not None:
         satisfied = sum(score.satisfies_task for score in scores)
         say(f"Success under the env's own task: {_share(satisfied, episodes)}")
     steps, cost, value = np.mean([(s.steps, s.cost, s.discounted_return) for s in scores], axis=0)
@@ -81,7 +84,7 @@ def plan(
 
 
 def _run(
-    env: gym.Env, planner: Planner, task: PRM | None, episodes: int, seed: int
+    env: gym.Env, planner: Planner, judged: gym.Env | None, episodes: int, seed: int
 ) -> list[_Score]:
     """The scores of the episodes that can be solved. If none can, that is an error."""
     from prm_gym.agents.episodes import play
@@ -95,8 +98,7 @@ def _run(
             except UnsolvableError as error:
                 fault = error
                 continue
-            run = task.sample((info["labels"] for info in episode.infos), each) if task else []
-            satisfied = task is not None and run[-1][0] in task.accepting
+            satisfied = judged is not None and next(play(judged, planner, 1, each)).succeeded
             cost = sum(-reward for reward in episode.rewards if reward < 0)
             value = episode.discounted_return(planner.gamma)
             scores.append(

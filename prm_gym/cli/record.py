@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated
 import gymnasium as gym
 import typer
 
-from prm_gym.cli.explain import _as_trained
 from prm_gym.cli.keyboard import InTerminal, Keyboard, Quit, keyboard_render_mode
 from prm_gym.cli.options import (
     EnvId,
@@ -94,14 +93,14 @@ def _player(
     world: gym.Env, machine: Path | None, model: Path | None, temperature: float | None, seed: int
 ) -> tuple[gym.Env, Policy]:
     """The env as the demonstrator sees it, and the demonstrator."""
-    from prm_gym.agents.saved import load_model
+    from prm_gym.agents.saved import as_trained, load_model
     from prm_gym.planning.expert import BoltzmannExpert
     from prm_gym.planning.planner import Planner
     from prm_gym.wrappers import PRMWrapper
 
     if model is not None:
         policy = load_model(model)
-        return _as_trained(world, machine, policy), policy
+        return as_trained(world, machine, policy), policy
     product = PRMWrapper(world, machine)
     if temperature is None:
         return product, Planner(product)

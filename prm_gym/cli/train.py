@@ -93,7 +93,7 @@ def train(
     say(f"Trained {algo.upper()} for {training.model.num_timesteps:,} steps.")
     say(f"Return ({how}, gamma {gamma:g}): {_beside(training.best, training.optimum)}")
     if in_truth := setup.under_own_task(training, seed):
-        say(f"Under the env's own task ({TRUE_ENV_EPISODES:,} episodes): {_beside(*in_truth)}")
+        say(f"Under the env's own task ({TRUE_ENV_EPISODES:,} samples): {_beside(*in_truth)}")
     say(f"Saved {', '.join(saved)} in {folder}")
 
 

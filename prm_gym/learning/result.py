@@ -100,6 +100,8 @@ class Result:
                 f"The env itself ended {self.own_endings:,} episodes, at observations that "
                 "always do; they count as truncated."
             )
+        if not self.machine.edges:
+            lines.append("No step paid anything or ended the task: does the env have one?")
         lines += self._gaps()
         remarks = (
             textwrap.fill(printable(line), 100, subsequent_indent="  ", max_lines=MAX_LINES)

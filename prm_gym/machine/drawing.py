@@ -45,6 +45,8 @@ def to_dot(
         direction: Graphviz's `rankdir`.
     """
     index = machine.tables.index
+    # Where no state accepts, as in a learnt machine, an end need not be a failure.
+    failures = machine.terminal - machine.accepting if machine.accepting else frozenset()
     font = f'fontname="Helvetica", fontcolor="{INK}"'
     lines = [
         "digraph machine {",
@@ -56,7 +58,9 @@ def to_dot(
     ]
     for state, number in index.items():
         ends = state in machine.terminal
-        fill = ACCEPTING if state in machine.accepting else FAILING if ends else WORKING
+        fill = (
+            ACCEPTING if state in machine.accepting else FAILING if state in failures else WORKING
+        )
         lines.append(
             f"  {number} [label={quoted(state)}, peripheries={1 + ends}, "
             f'fillcolor="{CURRENT if state == current else fill}"];'
@@ -69,7 +73,7 @@ def to_dot(
         captions.setdefault((edge.source, edge.target), []).append(f" {caption} ")
     for (source, target), texts in captions.items():
         # Ways to fail leave nearly every state, and would drown the way to succeed.
-        fails = machine.accepting and target in machine.terminal and target not in machine.accepting
+        fails = target in failures
         style = f', color="{FAINT}", fontcolor="#66707f"' if fails else ", weight=4"
         lines.append(f"  {index[source]} -> {index[target]} [label={quoted(*texts)}{style}];")
     return "\n".join([*lines, "}", ""])

@@ -37,3 +37,7 @@ def test_a_run_that_is_cut_short_fails_and_can_go_on(prm_gym_command, tmp_path):
 def test_bad_input_makes_no_folder(prm_gym_command, tmp_path, arguments, message):
     assert message in prm_gym_command("learn", *arguments, fails=True)
     assert not list(tmp_path.iterdir())
+
+
+def test_an_env_without_a_task_is_pointed_out(prm_gym_command):
+    assert "No step paid" in prm_gym_command("learn", "LabelGrid-v0", "--option", "layout=aAb")

@@ -86,3 +86,9 @@ def test_what_the_keyboard_cannot_steer():
 def test_minigrid_ids_come_with_their_machines(prm_gym_command):
     assert "if picked_up_key" in prm_gym_command("show", "MiniGrid-DoorKey-5x5-v0")
     assert "no model" in prm_gym_command("plan", "MiniGrid-DoorKey-5x5-v0", fails=True)
+
+
+def test_a_machine_with_chance_satisfies_the_same_task(prm_gym_command, tmp_path):
+    gym.make("ProbOffice-v0", task="retry").unwrapped.task.save(tmp_path / "retry.yaml")
+    arguments = "--task", "retry", "--machine", "retry.yaml", "--episodes", 50
+    assert "own task: 50 of 50" in prm_gym_command("plan", "ProbOffice-v0", *arguments)

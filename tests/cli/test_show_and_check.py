@@ -43,3 +43,10 @@ def test_a_fault_is_one_line_without_a_traceback(tmp_path):
         "error: m.yaml, line 3: in state 's', the guard 'a' has probabilities that sum to 0.5, "
         "not 1\n"
     )
+
+
+def test_check_points_out_a_misspelt_state(prm_gym_command, tmp_path):
+    edges = "[{from: start, when: key, to: haskey}, {from: has_key, when: door, to: won}]"
+    (tmp_path / "m.yaml").write_text(f"initial: start\nterminal: won\nedges: {edges}")
+    printed = prm_gym_command("check", "m.yaml")
+    assert "no path leads to 'has_key', 'won'" in printed and "can happen, in 'haskey'" in printed
