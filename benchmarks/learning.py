@@ -62,7 +62,9 @@ def _row(name: str, make: Callable[[int], Trial], target=None, seeds: Iterable[i
     if target is None:
         return row
     least, most_steps, most_seconds = target
-    text = f"{least}, {most_steps:,} steps" + (f", {most_seconds} s" if most_seconds else "")
+    text = f"{least} correct, {most_steps:,} steps" + (
+        f", {most_seconds} s" if most_seconds else ""
+    )
     fast = not most_seconds or median(seconds) <= most_seconds
     return [*row, _marked(text, right >= least and median(steps) <= most_steps and fast)]
 
