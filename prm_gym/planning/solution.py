@@ -60,6 +60,8 @@ class Solution:
         soonest leads to success, or else to an end, or else to a reward.
         """
         q, product = self.action_values, self.product
+        if self._ties_are_harmless():
+            return q.argmax(axis=2)
         best = reduce(np.maximum, np.moveaxis(q, 2, 0))[..., None]  # max() is slow on short axes.
         optimal = q >= best - TIE * np.abs(best)
         ends = product.terminal[product.target]
@@ -71,6 +73,21 @@ class Solution:
         nearness = np.zeros(self._shape)
         self._iterate(progress, nearness, 0.999, optimal.astype(float), tolerance=1e-6)
         return np.where(optimal, action_values(progress, nearness, 0.999), -1.0).argmax(axis=2)
+
+    def _ties_are_harmless(self) -> bool:
+        """Whether all optimal play succeeds: each step costs, and failing is never as good."""
+        product = self.product
+        if self.gamma < 1 or product.world_ends.any() or product.world_reward.any():
+            return False
+        used = np.zeros(len(product.first) - 1, bool)
+        used[product.branch[~product.terminal]] = True
+        moves = np.repeat(used, np.diff(product.first))
+        reward, target = product.reward[moves], product.target[moves]
+        ends, lowest = product.terminal[target], self.values.min()
+        failing = reward[ends & ~product.accepting[target]]
+        # A cost lost in the values' rounding would leave waiting tied with moving on.
+        costs = reward[~ends] < -1e3 * TIE * np.abs(self.values).max()
+        return bool(costs.all() and (failing < lowest).all())
 
     def _from_unaccepting(self) -> np.ndarray:
         """For each of the machine's moves, whether it leaves a state that is not accepting."""
