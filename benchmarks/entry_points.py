@@ -60,7 +60,7 @@ def machines() -> str:
 
         def loading(suffix):
             def prepare(states):
-                ring(states, 4).save(path := Path(folder, f"machine{suffix}"))
+                ring(states, 4).save(path := Path(folder, f"{states}{suffix}"))
                 return partial(PRM.load, path)
 
             return prepare
@@ -206,7 +206,7 @@ def commands() -> str:
         ("--help", None, 0.5),
         ("check {}.yaml", ("1000", "10000"), None),
         ("show {}.yaml", ("5", "50"), None),
-        ("export LabelGrid-v0 --option layout={}.txt", ("1000", "10000"), None),
+        ("export LabelGrid-v0 --option layout={}.txt --task ab.yaml", ("1000", "10000"), None),
         ("learn ProbOffice-v0 --tolerance {0} --out {0}", ("0.05", "0.016"), 5),
         ("explain {}/traces.csv", ("0.05", "0.016"), None),
         ("plan Lunchbox-v0 --episodes {}", ("300", "3000"), None),
@@ -219,6 +219,7 @@ def commands() -> str:
         for size in 5, 50, 1000, 10_000:
             ring(size, 4).save(Path(folder, f"{size}.yaml"))
             Path(folder, f"{size}.txt").write_text("Aabcdefghi\n" + "..........\n" * (size // 10))
+        prm_gym.in_order("a", "b").save(Path(folder, "ab.yaml"))
         run = partial(run_command, folder=folder, NUMBA_CACHE_DIR=f"{folder}/cache")
         for line, sizes, target in lines:
             usual, large = (line.format(size).split() for size in sizes or ("", ""))

@@ -132,7 +132,8 @@ class PRMWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
             )
             self._state = state = most_probable(self._belief)
         else:
-            state, paid, ended = tables.step(self._state, labels, self._rng)
+            move = None if labels else tables.idle[self._state]
+            state, paid, ended = move or tables.step(self._state, labels, self._rng)
             self._state = state
             if self._filters:
                 self._belief, _ = followed(tables, self._belief, labels, paid, ended)

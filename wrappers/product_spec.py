@@ -55,6 +55,11 @@ class ProductSpec:
         return np.flatnonzero(~np.array(self.machine.tables.terminal))
 
     @cached_property
+    def idle_moves(self) -> np.ndarray:
+        """`Tables.idle` as rows of (target, reward, ended). The target is -1 where it is None."""
+        return np.array([move or (-1, 0, 0) for move in self.machine.tables.idle], float)
+
+    @cached_property
     def potential_array(self) -> np.ndarray:
         """The potentials, to be indexed by arrays of states."""
         return np.array(self.potentials)

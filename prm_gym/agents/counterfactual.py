@@ -147,19 +147,19 @@ class CounterfactualReplayBuffer(DictReplayBuffer):
             (batch_inds, rng.integers(self.n_envs, size=len(batch_inds))),
         )
         states = product.working[rng.integers(len(product.working), size=len(batch_inds))]
-        moves = [
-            tables.step(*row, rng) for row in zip(states.tolist(), self.labels[at], strict=True)
-        ]
-        targets, rewards, ended = map(np.array, zip(*moves, strict=True))
-        ended |= self.env_ended[at]
-        rewards += self.kept_rewards[at]
+        moves, labels = product.idle_moves[states], self.labels[at]
+        if len(rest := np.flatnonzero(labels.astype(bool) | (moves[:, 0] < 0))):
+            rows = zip(states[rest].tolist(), labels[rest], strict=True)
+            moves[rest] = [tables.step(*row, rng) for row in rows]
+        targets, rewards = moves[:, 0].astype(np.int64), moves[:, 1] + self.kept_rewards[at]
+        ended = moves[:, 2].astype(bool) | self.env_ended[at]
         if product.potentials is not None:
             potentials = product.potential_array
             rewards += shaping(product.gamma, potentials[states], potentials[targets], ended)
 
         def seen(stored: Any, machine_states: np.ndarray) -> Any:
-            rows = product.encoding.show(_each(lambda column: column[at], stored), machine_states)
-            return _each(self._tensor, self._normalize_obs(rows, env))
+            shown = product.encoding.show(_each(lambda column: column[at], stored), machine_states)
+            return _each(self._tensor, self._normalize_obs(shown, env))
 
         samples: Any = DictReplayBufferSamples if self._keyed else ReplayBufferSamples
         return samples(

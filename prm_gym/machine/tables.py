@@ -12,7 +12,7 @@ import numpy as np
 
 from prm_gym.machine.cases import Guards, first_that_holds
 from prm_gym.machine.guards import names
-from prm_gym.machine.labels import Labels, as_labels
+from prm_gym.machine.labels import NO_LABELS, Labels, as_labels
 
 if TYPE_CHECKING:
     from prm_gym.machine.prm import PRM
@@ -60,6 +60,8 @@ class Tables:
     Attributes:
         guards: For each state, its guards in order.
         branches: For each state, a branch for each guard and a last one for "none holds".
+        idle: For each state, its move on a step without labels, or None if that is by chance.
+            Most steps have none, so hot loops look here before they call `step`.
     """
 
     def __init__(self, machine: PRM) -> None:
@@ -77,6 +79,7 @@ class Tables:
         }
         self._fired, self._mentioned = zip(*map(shared.get, self.guards), strict=True)
         self._remembered = 0
+        self.idle = [self.branch(state, NO_LABELS).sure for state in range(len(self.names))]
         self._dense: tuple[tuple[Labels, ...], DenseTables] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -75,7 +75,7 @@ class Solution:
         return np.where(optimal, action_values(progress, nearness, 0.999), -1.0).argmax(axis=2)
 
     def _ties_are_harmless(self) -> bool:
-        """Whether all optimal play succeeds: each step costs, and failing is never as good."""
+        """Whether each step costs, so that none dawdles, and no start is as bad as failing."""
         product = self.product
         if self.gamma < 1 or product.world_ends.any() or product.world_reward.any():
             return False
@@ -83,11 +83,12 @@ class Solution:
         used[product.branch[~product.terminal]] = True
         moves = np.repeat(used, np.diff(product.first))
         reward, target = product.reward[moves], product.target[moves]
-        ends, lowest = product.terminal[target], self.values.min()
+        ends = product.terminal[target]
+        at_starts = self.values[self.machine.tables.initial, self.model.start > 0]
         failing = reward[ends & ~product.accepting[target]]
         # A cost lost in the values' rounding would leave waiting tied with moving on.
         costs = reward[~ends] < -1e3 * TIE * np.abs(self.values).max()
-        return bool(costs.all() and (failing < lowest).all())
+        return bool(costs.all() and (failing < at_starts.min(initial=np.inf)).all())
 
     def _from_unaccepting(self) -> np.ndarray:
         """For each of the machine's moves, whether it leaves a state that is not accepting."""
