@@ -39,7 +39,7 @@ def rates(steps: int = 1600) -> str:
     """Counterfactual DQN: env steps a second.
 
     The settings of `prm-gym train --algo dqn`, on a patrol with 4 or 100 working states; the
-    best of seven turns. The only difference between the sides is `replay_buffer_class`.
+    best of 25 turns. The only difference between the sides is `replay_buffer_class`.
     """
     torch.set_num_threads(1)
     runs = {}
@@ -50,7 +50,7 @@ def rates(steps: int = 1600) -> str:
             model = DQN("MlpPolicy", envs, replay_buffer_class=buffer, seed=0, **PRESET.settings)
             model.set_logger(Logger(None, []))
             runs[states, buffer] = partial(model.learn, steps, reset_num_timesteps=False)
-    speed = {key: steps / seconds for key, seconds in fastest(runs).items()}
+    speed = {key: steps / seconds for key, seconds in fastest(runs, 25).items()}
     pairs = {n: (speed[n, CounterfactualReplayBuffer], speed[n, None]) for n in (4, 100)}
     return ratio_table(
         Ratio(f"{states} states", rate(ours), f"plain DQN {rate(plain)}", ours / plain, 0.9)
