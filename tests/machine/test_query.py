@@ -30,7 +30,7 @@ def test_it_follows_the_definition(word, steps, strict):
 
 
 @pytest.mark.parametrize("strict", [False, True])
-@pytest.mark.parametrize("word", [["a"], [set()], ["a", set(), {"a", "b"}]], ids=str)
+@pytest.mark.parametrize("word", [["a"], [set()], ["a", set(), {"a", "b"}]])
 def test_it_is_an_ordinary_machine(word, strict, tmp_path):
     machine = query_machine(word, strict)
     machine.save(tmp_path / "query.yaml")
@@ -39,7 +39,7 @@ def test_it_is_an_ordinary_machine(word, strict, tmp_path):
     assert len(machine.states) == len(word) + 1 + strict
 
 
-@pytest.mark.parametrize("word", ["coffee", {"coffee"}, 3, [], [3]], ids=repr)
+@pytest.mark.parametrize("word", ["coffee", {"coffee"}, 3, [], [3]])
 def test_what_is_not_a_word(word):
     with pytest.raises(LabelError):
         query_machine(word)
