@@ -79,9 +79,10 @@ def train(
         counterfactual: Give an off-policy algorithm a `CounterfactualReplayBuffer`.
         shaping: Add `PotentialShaping`, with the agent's discount.
     """
+    product = make_product()
     if isinstance(algorithm, str):
-        algorithm = preset_for(algorithm, make_product())
-    scorer = Scorer(make_product(), gamma, seed)
+        algorithm = preset_for(algorithm, product)
+    scorer = Scorer(product, gamma, seed)
     settings = deepcopy(algorithm.settings) | {"gamma": min(gamma, algorithm.settings["gamma"])}
     if counterfactual:
         settings["replay_buffer_class"] = CounterfactualReplayBuffer

@@ -8,6 +8,7 @@ import typer
 
 from prm_gym.cli.options import EnvOptions, env_arguments, make_env
 from prm_gym.cli.terminal import say
+from prm_gym.machine.minimisation import reachable
 from prm_gym.machine.prm import PRM
 
 
@@ -35,11 +36,7 @@ def check(
 def _remarks(machine: PRM) -> Iterator[str]:
     """What is allowed, but more often a misspelt name or a forgotten `terminal:`."""
     tables = machine.tables
-    reached, pending = {tables.initial}, [tables.initial]
-    while pending:
-        targets = {move[0] for branch in tables.branches[pending.pop()] for move in branch.moves}
-        pending += targets - reached
-        reached |= targets
+    reached = reachable(tables)
     ends = (state for state in machine.states if not machine.rules(state))
     oddities = {
         "no path leads to": [s for s in machine.states if tables.index[s] not in reached],

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def minimise(machine: PRM) -> PRM:
     """Merge states that act alike. Each class keeps the name and guards of its first state."""
     tables = machine.tables
-    block = _Partition(tables, _reachable(tables)).refined()
+    block = _Partition(tables, reachable(tables)).refined()
     leaders: dict[int, str] = {}
     for state in [tables.initial, *sorted(block)]:
         leaders.setdefault(block[state], machine.states[state])
@@ -33,7 +33,7 @@ def minimise(machine: PRM) -> PRM:
     )
 
 
-def _reachable(tables: Tables) -> dict[int, set[int]]:
+def reachable(tables: Tables) -> dict[int, set[int]]:
     """The states that can be reached, each with its predecessors."""
     predecessors: dict[int, set[int]] = {tables.initial: set()}
     pending = [tables.initial]
