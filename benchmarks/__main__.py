@@ -15,6 +15,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from benchmarks.plots import plot_ratios
 from prm_gym.files import write_file
 
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
@@ -44,6 +45,7 @@ def publish(name: str, text: str, siblings: list[str]) -> None:
     ]
     page = head + "".join(f"<!-- {each} -->\n{sections[each]}" for each in order)
     write_file(PAGE, page.rstrip() + "\n")
+    plot_ratios(page, PAGE.parent / "images" / "ratios.png")
 
 
 def main(wanted: list[str]) -> None:
